@@ -1,18 +1,10 @@
 #pragma once
 
-#include <cstdint>
-#include <span>
-#include <string_view>
-
 #include "lib/model/cluster.hpp"
+#include "lib/model/pipeline.hpp"
 
-// The order among a batch job's groups that `after` sets.
+// How far a batch job's work has come.
 namespace orch::scheduler {
-
-enum class Stage : std::uint8_t { waiting, running, done, failed, skipped };
-std::span<const std::string_view> choice_names(Stage);
-
-bool is_pipeline(const Job& job);
 
 // It did its work, or a drain ended it. Either way it is not run again.
 bool is_finished_batch(const Allocation& alloc);

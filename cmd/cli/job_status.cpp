@@ -186,7 +186,8 @@ int show_job(Context& ctx, const std::string& id) {
   auto evals = from_json<Evaluations>(data["Evaluations"]);
   std::ranges::sort(evals, std::greater(), &Evaluation::create_index);
   print_summary(from_json<api::JobSummary>(data["Summary"]));
-  if (is_pipeline(job)) print_pipeline(job, allocs);
+  // A stop is a version of its own, in which no group will ever run.
+  if (is_pipeline(job) && !job.stop) print_pipeline(job, allocs);
   if (ctx.on("evals") || ctx.on("verbose")) print_evals(ctx, evals);
   print_failures(evals);
   if (job.is_system() && job.status != "dead") print_nodes_lacking(ctx, id);

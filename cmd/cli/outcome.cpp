@@ -1,8 +1,8 @@
 #include "cmd/cli/outcome.hpp"
 
 #include <algorithm>
-#include <array>
 #include <ranges>
+#include <set>
 
 #include <fmt/core.h>
 
@@ -11,22 +11,23 @@ namespace orch::cli {
 namespace {
 
 Outcome task_outcome(std::string_view name, const TaskState& task) {
+  const TaskEvent* end = nullptr;
   std::string cause;
   for (const TaskEvent& event : task.events | std::views::reverse) {
-    if (event.type == "Terminated") {
-      const int code = event.signal != 0 ? exit_by_signal + event.signal : event.exit_code;
-      // A task that was killed for a fault may still exit with 0.
-      return {code > 0 && code < 256 ? code : 1,
-              fmt::format("task {} failed: {}", quote(name),
-                          code == 0 && !cause.empty() ? cause : event.display_message)};
-    }
-    if (event.type == "Not Restarting") continue;
-    const bool is_fault = event.fails_task || event.type.find("Fail") != std::string::npos;
-    if (is_fault && cause.empty()) cause = event.display_message;
     // What came before belongs to an earlier attempt.
     if (event.type == "Restarting") break;
+    if (event.type == "Terminated" && end == nullptr) end = &event;
+    if (event.type == "Terminated" || event.type == "Not Restarting") continue;
+    const bool is_fault =
+        event.fails_task || (end == nullptr && event.type.find("Fail") != std::string::npos);
+    if (is_fault && cause.empty()) cause = event.display_message;
   }
-  return {exit_orch_failed, fmt::format("task {} could not be run: {}", quote(name), cause)};
+  if (end == nullptr)
+    return {exit_orch_failed, fmt::format("task {} could not be run: {}", quote(name), cause)};
+  const int code = end->signal != 0 ? exit_by_signal + end->signal : end->exit_code;
+  // A task that was killed for a fault may still exit with 0, and its exit says nothing of that fault.
+  return {code > 0 && code < 256 ? code : 1,
+          fmt::format("task {} failed: {}", quote(name), cause.empty() ? end->display_message : cause)};
 }
 
 // It is reported as complete, as is one that finished its work.
@@ -42,23 +43,12 @@ bool was_replaced(const api::AllocStub& old, std::span<const api::AllocStub> all
 }
 
 bool is_final_failure(const Job& job, const TaskGroup& group, const api::AllocStub& alloc) {
-  if (alloc.client != ClientStatus::failed || alloc.next_alloc) return false;
+  if (alloc.next_alloc) return false;
+  if (was_ended_by_drain(alloc)) return true;
+  if (alloc.client != ClientStatus::failed) return false;
   if (job.status == "dead" || !group.reschedule) return true;
   const auto tries = alloc.reschedule_tracker ? std::ssize(alloc.reschedule_tracker->events) : 0;
   return !alloc.followup_eval && !group.reschedule->unlimited && tries >= group.reschedule->attempts;
-}
-
-Stage own_stage(const Job& job, const TaskGroup& group, std::span<const api::AllocStub> allocs) {
-  std::int64_t placed = 0;
-  std::int64_t complete = 0;
-  for (const api::AllocStub& alloc : allocs) {
-    if (alloc.task_group != group.name || alloc.job_version != job.version) continue;
-    if (is_final_failure(job, group, alloc)) return Stage::failed;
-    ++placed;
-    if (alloc.client == ClientStatus::complete && alloc.desired == DesiredStatus::run) ++complete;
-  }
-  if (complete >= group.count) return Stage::done;
-  return placed > 0 ? Stage::running : Stage::waiting;
 }
 
 }  // namespace
@@ -99,28 +89,19 @@ Outcome outcome_of(std::span<const api::AllocStub> allocs) {
   return first;
 }
 
-std::span<const std::string_view> choice_names(Stage) {
-  static constexpr std::array<std::string_view, 5> names = {"waiting", "running", "done", "failed",
-                                                            "skipped"};
-  return names;
-}
-
-bool is_pipeline(const Job& job) {
-  return std::ranges::any_of(job.groups, [](const TaskGroup& group) { return !group.after.empty(); });
-}
-
 NameMap<Stage> stages_of(const Job& job, std::span<const api::AllocStub> allocs) {
-  NameMap<Stage> stages;
-  for (const TaskGroup& group : job.groups) stages[group.name] = own_stage(job, group, allocs);
-  const auto is_lost_cause = [&](const std::string& name) { return stages[name] >= Stage::failed; };
-  for (bool changed = true; std::exchange(changed, false);) {
-    for (const TaskGroup& group : job.groups) {
-      if (stages[group.name] != Stage::waiting || std::ranges::none_of(group.after, is_lost_cause)) continue;
-      stages[group.name] = Stage::skipped;
-      changed = true;
-    }
+  NameMap<GroupProgress> progress;
+  std::set<std::string_view> completed;
+  for (const api::AllocStub& alloc : allocs) {
+    const TaskGroup* group = job.find_group(alloc.task_group);
+    if (group == nullptr || alloc.job_version != job.version) continue;
+    GroupProgress& own = progress[group->name];
+    own.started = true;
+    own.failed = own.failed || is_final_failure(job, *group, alloc);
+    const bool succeeded = alloc.client == ClientStatus::complete && alloc.desired == DesiredStatus::run;
+    if (succeeded && completed.insert(alloc.name).second) ++own.completed;
   }
-  return stages;
+  return stages_from(job, progress);
 }
 
 }  // namespace orch::cli

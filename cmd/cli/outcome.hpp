@@ -1,12 +1,10 @@
 #pragma once
 
-#include <cstdint>
 #include <span>
 #include <string>
-#include <string_view>
 
 #include "lib/api/alloc_views.hpp"
-#include "lib/model/job.hpp"
+#include "lib/model/pipeline.hpp"
 
 // What the allocations of a batch job add up to.
 namespace orch::cli {
@@ -27,10 +25,6 @@ bool succeeds(const api::AllocStub& alloc, const api::AllocStub& old);
 // The first failure that was not tried again, among the allocations of one ended run.
 Outcome outcome_of(std::span<const api::AllocStub> allocs);
 
-enum class Stage : std::uint8_t { waiting, running, done, failed, skipped };
-std::span<const std::string_view> choice_names(Stage);
-
-bool is_pipeline(const Job& job);
 // Where each group of the job's present version stands.
 NameMap<Stage> stages_of(const Job& job, std::span<const api::AllocStub> allocs);
 

@@ -25,6 +25,7 @@ model_sources = files(
   'node_rules.cpp',
   'ranges.cpp',
   'packing.cpp',
+  'pipeline.cpp',
   'problem.cpp',
   'record.cpp',
   'record_json.cpp',

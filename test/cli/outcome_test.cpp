@@ -59,15 +59,24 @@ TEST_CASE("a failure skips all that depends on it, in any order of groups") {
                            {.name = "fetch", .count = 1},
                            {.name = "docs", .count = 2},
                            {.name = "site", .count = 1, .after = {"docs"}}}};
-  const Allocs allocs = {{.task_group = "fetch", .client = ClientStatus::complete},
+  const Allocs allocs = {{.name = "fetch[0]", .task_group = "fetch", .client = ClientStatus::complete},
                          {.task_group = "build", .client = ClientStatus::failed},
-                         {.task_group = "docs", .client = ClientStatus::complete}};
+                         {.name = "docs[0]", .task_group = "docs", .client = ClientStatus::complete}};
   CHECK(stages_of(job, allocs) == NameMap<Stage>{{"fetch", Stage::done},
                                                  {"build", Stage::failed},
                                                  {"test", Stage::skipped},
                                                  {"ship", Stage::skipped},
                                                  {"docs", Stage::running},
                                                  {"site", Stage::waiting}});
+}
+
+TEST_CASE("a group that a drain has cut short has failed") {
+  const Job job{.groups = {{.name = "build", .count = 1}, {.name = "ship", .count = 1, .after = {"build"}}}};
+  const Allocs allocs = {{.task_group = "build",
+                          .desired = DesiredStatus::stop,
+                          .transition = {.migrate = true},
+                          .client = ClientStatus::complete}};
+  CHECK(stages_of(job, allocs) == NameMap<Stage>{{"build", Stage::failed}, {"ship", Stage::skipped}});
 }
 
 }  // namespace orch::cli

@@ -19,3 +19,8 @@ load helpers
   orch run -dev "$log.nomad.hcl"
   equal "$(awk '{ running += $1 } running > 2 { over++ } END { print NR, over + 0 }' "$log")" "12 0"
 }
+
+@test "the time limit example is stopped, and fails with the reason" {
+  run ! orch run -dev "$REPO/man/examples/time-limit.nomad.hcl"
+  contains "${lines[-1]}" "Ran longer than its max_run_duration of 1s"
+}

@@ -227,7 +227,6 @@ TEST_CASE("a sysbatch job runs once on each node, later ones too") {
 }
 
 TEST_CASE("a pipeline runs its groups in order, and a failure skips what depends on it") {
-  using scheduler::Stage;
   Bench bench;
   bench.add_nodes(1);
   const bool test_fails = GENERATE(false, true);
