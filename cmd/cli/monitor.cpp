@@ -7,6 +7,7 @@
 #include <fmt/core.h>
 
 #include "cmd/cli/output.hpp"
+#include "cmd/cli/patience.hpp"
 #include "cmd/cli/placement.hpp"
 #include "cmd/cli/tables.hpp"
 #include "lib/api/client.hpp"
@@ -19,10 +20,10 @@ std::string quoted_id(const Context& ctx, Id id) { return quote(show_id(ctx, id)
 
 Evaluation await_outcome(Context& ctx, Id id) {
   api::Watch watch{.path = "/v1/evaluation/" + id.str()};
-  auto eval = from_json<Evaluation>(ctx.api().next(watch));
+  auto eval = from_json<Evaluation>(next_patiently(ctx.api(), watch));
   print_detail("Evaluation triggered by job " + quote(eval.job_id));
   if (eval.status == EvalStatus::blocked) print_detail("Evaluation is waiting for additional capacity");
-  while (!eval.terminal()) eval = from_json<Evaluation>(ctx.api().next(watch));
+  while (!eval.terminal()) eval = from_json<Evaluation>(next_patiently(ctx.api(), watch));
   return eval;
 }
 
@@ -74,7 +75,7 @@ Deployment await_end(Context& ctx, Id id) {
   print_step("Monitoring deployment " + quoted_id(ctx, id));
   Display display;
   for (api::Watch watch{.path = "/v1/deployment/" + id.str()};;) {
-    auto deployment = from_json<Deployment>(ctx.api().next(watch));
+    auto deployment = from_json<Deployment>(next_patiently(ctx.api(), watch));
     display.show(format_deployment(ctx, deployment));
     if (!deployment.active()) return deployment;
   }
@@ -104,7 +105,7 @@ void await_scheduler(const api::Client& api, std::string_view job_id) {
   };
   api::Watch watch{.path = api::job_path(job_id, "/evaluations")};
   for (bool busy = true; busy;)
-    busy = std::ranges::any_of(from_json<std::vector<Evaluation>>(api.next(watch)), is_due);
+    busy = std::ranges::any_of(from_json<std::vector<Evaluation>>(next_patiently(api, watch)), is_due);
 }
 
 int follow_evaluation(Context& ctx, Id id, Follow extent) {

@@ -7,6 +7,7 @@
 
 #include "cmd/cli/families.hpp"
 #include "cmd/cli/lookup.hpp"
+#include "cmd/cli/patience.hpp"
 #include "cmd/cli/tables.hpp"
 #include "lib/api/client.hpp"
 #include "lib/base/error.hpp"
@@ -40,12 +41,13 @@ void note_change(const api::AllocStub& before, const api::AllocStub& after) {
 }
 
 // Reports on the node's allocations until none is left that the drain is to move.
-void follow_allocs(const api::Client& api, Id node, bool ignore_system) {
+void follow_allocs(const api::Client& agent, Id node, bool ignore_system, const std::stop_token& stop) {
+  const api::Client api = agent.until(stop);
   std::map<Id, api::AllocStub> seen;
   api::Watch watch{.path = node_path(node, "/allocations")};
   for (bool any_left = true; any_left;) {
     any_left = false;
-    for (const auto& alloc : from_json<AllocStubs>(api.next(watch))) {
+    for (const auto& alloc : from_json<AllocStubs>(next_patiently(api, watch, stop))) {
       if (seen.contains(alloc.id)) note_change(seen[alloc.id], alloc);
       seen[alloc.id] = alloc;
       any_left = any_left || !(is_terminal(alloc.client) || (ignore_system && alloc.job_type == "system"));
@@ -55,12 +57,11 @@ void follow_allocs(const api::Client& api, Id node, bool ignore_system) {
 
 int monitor_drain(const api::Client& api, Id id, bool ignore_system) {
   std::stop_source abandon;
-  auto allocs =
-      std::async(std::launch::async, follow_allocs, api.until(abandon.get_token()), id, ignore_system);
+  auto allocs = std::async(std::launch::async, follow_allocs, api, id, ignore_system, abandon.get_token());
   try {
     api::Watch watch{.path = node_path(id)};
-    auto node = from_json<Node>(api.next(watch));
-    while (node.drain) node = from_json<Node>(api.next(watch));
+    auto node = from_json<Node>(next_patiently(api, watch));
+    while (node.drain) node = from_json<Node>(next_patiently(api, watch));
     if (node.last_drain && node.last_drain->status == "canceled")
       fail(Fault::conflict, "the drain of node {} was cancelled", id.short_str());
   } catch (const Error&) {

@@ -3,6 +3,7 @@
 #include <stop_token>
 
 #include "cmd/cli/interrupt.hpp"
+#include "lib/api/client.hpp"
 #include "lib/base/error.hpp"
 #include "lib/base/time.hpp"
 
@@ -26,5 +27,18 @@ class Patience {
 
   Duration waited_{};
 };
+
+// As Client::next, across a restart of the agent or a change of leader.
+inline Value next_patiently(const api::Client& api, api::Watch& watch, const std::stop_token& stop = {}) {
+  for (Patience patience;;) {
+    try {
+      return api.next(watch);
+    } catch (const Error& error) {
+      if (!patience.allows_retry(error, stop)) throw;
+      // An answer that comes at once shows that the outage is over.
+      watch.index = 0;
+    }
+  }
+}
 
 }  // namespace orch::cli

@@ -61,3 +61,26 @@ runs_versions() {
   orch deployment resume "$id"
   eventually api_is "/v1/deployment/$id" .Status successful
 }
+
+@test "run and node drain go on following, though the server is killed" {
+  local said=$BATS_TEST_TMPDIR/said go=$BATS_TEST_TMPDIR/go follower allocs
+  orch run "$(release "trap 'until [ -e $go ]; do sleep 0.05; done; exit' INT; while :; do sleep 0.05; done" \
+    'health_check = "manual"')" >"$said" 2>&1 3>&- &
+  follower=$!
+  eventually grep -q "Monitoring deployment" "$said"
+  eventually runs_versions '[0,0]'
+  stop_agent main KILL
+  start_agent -config "$(durable_config)"
+  allocs=$(api /v1/job/web/allocations | jq -c 'map(.ID)')
+  api "/v1/deployment/allocation-health/$(api /v1/job/web/deployment | jq -r .ID)" -d "{\"HealthyAllocationIDs\": $allocs}"
+  wait "$follower"
+
+  orch node drain -self -enable -force >"$said" 2>&1 3>&- &
+  follower=$!
+  eventually grep -q "drain strategy set" "$said"
+  stop_agent main KILL
+  touch "$go"
+  start_agent -config "$(durable_config)"
+  wait "$follower"
+  runs_versions '[]'
+}
