@@ -106,7 +106,9 @@ void ask_server(Call& call) {
   if (!call.agent.config().acl.enabled && !looks_like_jwt(token)) return;
   http::Query query = call.request.query;
   query.insert(query.begin(), {{"method", std::string(call.route.method)}, {"path", call.request.path}});
-  http::Request question{.target = http::make_target("/v1/acl/check", query), .stop = call.request.stop};
+  // With its path and query too, since this server may take the lead meanwhile and answer for itself.
+  http::Request question{.stop = call.request.stop, .path = "/v1/acl/check", .query = std::move(query)};
+  question.target = http::make_target(question.path, question.query);
   if (!token.empty()) question.headers.set("X-Nomad-Token", token);
   const http::Response answer = call.agent.forward_to_server(question);
   if (answer.status != 204)

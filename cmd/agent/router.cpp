@@ -94,6 +94,11 @@ http::Response serve_here(Call& call, const Proof* inside) {
   return response;
 }
 
+bool is_for_want_of_leader(const http::Response& response) {
+  return response.status == static_cast<int>(Fault::unavailable) &&
+         response.body.starts_with("No cluster leader");
+}
+
 http::Response serve(Agent& agent, const Route& route, const http::Request& request, const Strings& arguments,
                      const Proof* inside) {
   if (!route.is_local && !agent.config().server.enabled) return agent.forward_to_server(request);
@@ -109,8 +114,12 @@ http::Response serve(Agent& agent, const Route& route, const http::Request& requ
   const bool is_stale = peers::allows_stale(request) && route.pattern != "/v1/event/stream";
   // With no leader to check tokens, an operator can still look at the servers and the tasks.
   reads_copy = is_stale || (route.is_local && !group->knows_leader());
-  if (route.is_local) return here(request);
-  return is_stale ? group->at_copy(request, here) : group->at_leader(request, here);
+  if (!route.is_local) return is_stale ? group->at_copy(request, here) : group->at_leader(request, here);
+  http::Response response = here(request);
+  if (reads_copy || request.method != "GET" || !is_for_want_of_leader(response)) return response;
+  // The leader was lost while it checked the token.
+  reads_copy = !group->knows_leader();
+  return here(request);
 }
 
 http::Response dispatch(Agent& agent, const http::Request& request, const Proof* inside) {

@@ -28,9 +28,9 @@ END
 
 restart_server() { spawn_agent "s$1" -config "$(server_dir "$1").hcl"; }
 
-# joining N: the keys of one of three servers that knows only server N.
+# joining N [COUNT]: the keys of one of three servers, or of that many, that knows only server N.
 joining() {
-  printf 'bootstrap_expect = 3\nserver_join {\n retry_join = ["127.0.0.1:%s648"]\n}\n' "$1"
+  printf 'bootstrap_expect = %s\nserver_join {\n retry_join = ["127.0.0.1:%s648"]\n}\n' "${2:-3}" "$1"
 }
 
 # start_three [HCL]: servers 4, 5 and 6.
@@ -38,12 +38,14 @@ start_three() {
   start_server 4 "$(joining 5)" "${1-}"
   start_server 5 "$(joining 6)" "${1-}"
   start_server 6 "$(joining 6)" "${1-}"
-  for n in 4 5 6; do eventually on "$n" api /v1/jobs; done
+  for n in 4 5 6; do eventually on "$n" has_leader; done
 }
+
+# Whether a leader answers, be it with a refusal.
+has_leader() { [[ $(api /v1/jobs -o /dev/null -w '%{http_code}') == @(200|403) ]]; }
 
 # The N of the leader.
 leader() { api /v1/status/leader | jq -er 'select(. != "")[-4:-3]'; }
-led_by() { equal "$(leader)" "$1"; }
 # others N: the other two of the three.
 others() { printf '%s\n' 4 5 6 | grep -vx "$1" | xargs; }
 

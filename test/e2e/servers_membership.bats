@@ -66,6 +66,24 @@ log_is_trimmed() {
   eventually put_var app kept
 }
 
+@test "five servers survive the loss of two, and not of three" {
+  for n in 4 5 6 7 8; do start_server "$n" "$(joining 4 5)"; done
+  eventually peers_are "4 5 6 7 8"
+  eventually put_var app first
+  eventually leader
+  old=$(leader)
+  read -r second third last _ <<<"$(printf '%s\n' 4 5 6 7 8 | grep -vx "$old" | xargs)"
+  export ORCH_ADDR=http://127.0.0.1:${last}646
+  stop_agent "s$old" KILL
+  stop_agent "s$second" KILL
+  eventually var_is app first
+  eventually put_var app second
+  stop_agent "s$third" KILL
+  prints "No cluster leader" api /v1/var/other -X PUT -d '{"Items": {"value": "lost"}}'
+  restart_server "$old"
+  eventually var_is app second
+}
+
 @test "without etcd the message names the package" {
   PATH=/nowhere run -1 "$ORCH" agent -server -bootstrap-expect 3 -bind 127.0.0.1 -data-dir "$BATS_TEST_TMPDIR/data"
   contains "$output" etcd-server

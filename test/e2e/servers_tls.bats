@@ -63,6 +63,52 @@ END
   prints "Permission denied" api /v1/agent/members
 }
 
+@test "an agent's own routes check tokens in the very moment that the leader is lost" {
+  start_three 'acl { enabled = true }'
+  token=$(api /v1/acl/bootstrap -X PUT | jq -er .SecretID)
+  for n in 4 5 6; do ORCH_TOKEN=$token eventually on "$n" api '/v1/jobs?stale'; done
+  eventually leader
+  old=$(leader)
+  read -r one other <<<"$(others "$old")"
+  # Both ask the frozen leader, and one of them is the next.
+  kill -STOP "$(agent_pid "s$old")"
+  on "$one" prints "Permission denied" orch agent-info &
+  on "$other" prints "Permission denied" orch agent-info
+  wait $!
+
+  ORCH_TOKEN=$token eventually on "$one" api /v1/jobs
+  stop_agent "s$other" KILL
+  ORCH_TOKEN=$token on "$one" orch agent-info
+}
+
+@test "an existing etcd is reached over mutual TLS, and a certificate that is wrong or missing is named" {
+  cd "$BATS_TEST_TMPDIR"
+  orch tls ca create
+  orch tls cert create -server
+  orch tls cert create -cli
+  orch tls ca create -domain other
+  etcd --data-dir etcd --listen-client-urls https://127.0.0.1:2379 --advertise-client-urls https://127.0.0.1:2379 \
+    --cert-file global-server-nomad.pem --key-file global-server-nomad-key.pem \
+    --client-cert-auth --trusted-ca-file nomad-agent-ca.pem >etcd.log 2>&1 3>&- &
+  echo $! >"$BATS_FILE_TMPDIR/etcd.agent.pid"
+  disown
+  using() { printf 'etcd {\nendpoints = ["https://127.0.0.1:2379"]\nca_file = "%s-agent-ca.pem"\n%s\n}' "$1" "${2-}"; }
+  identity=$'cert_file = "global-cli-nomad.pem"\nkey_file = "global-cli-nomad-key.pem"'
+  for n in 4 5; do start_server "$n" "$(using nomad "$identity")"; done
+  eventually put_var app sealed
+  eventually on 5 api_is '/v1/var/app?stale' .Items.value sealed
+
+  start_server 6 "$(using other "$identity")"
+  start_server 7 "$(using nomad)"
+  start_server 8 "$(using absent "$identity")"
+  for n in 6 7; do eventually grep "cannot follow the log.*certificate" "$(agent_log "s$n")"; done
+  eventually has_ended 8
+  has_logged 8 absent-agent-ca.pem
+  eventually members_are "s4 alive, s5 alive"
+  stop_agent s4 KILL
+  eventually on 5 put_var app again
+}
+
 @test "servers do not listen beyond loopback with nothing to secure them" {
   cat >"$BATS_TEST_TMPDIR/open.hcl" <<END
 data_dir = "$BATS_TEST_TMPDIR/data"
