@@ -58,12 +58,26 @@ std::int64_t unix_seconds(Time time) {
 
 bool has_started(const JobEntry& child) { return !child.evals.empty() || !child.allocs.empty(); }
 
-// A stopped job counts until its tasks have ended.
+// One that waits in a queue is not. One that is stopped or purged is, until its tasks have ended.
 bool is_under_way(const JobEntry* child) {
   if (child == nullptr) return false;
   const auto holds_on = [](const AllocPtr& alloc) { return !alloc->client_terminal(); };
-  return (child->job && job_status(*child) != "dead") ||
-         std::any_of(child->allocs.begin(), child->allocs.end(), holds_on);
+  return (child->job && has_started(*child) && job_status(*child) != "dead") ||
+         std::ranges::any_of(child->allocs, holds_on);
+}
+
+// Unlike children_of, this finds purged ones too.
+Strings children_under_way(const Cluster& cluster, const JobKey& parent) {
+  Strings ids;
+  const std::string prefix = parent.id + '/';
+  for (auto next = cluster.jobs.lower_bound({parent.ns, prefix});
+       next != cluster.jobs.end() && next->first.ns == parent.ns && next->first.id.starts_with(prefix);
+       ++next) {
+    const JobEntry& entry = next->second;
+    if (is_under_way(&entry) && (entry.job ? entry.job : entry.allocs.front()->job)->parent_id == parent.id)
+      ids.push_back(entry.key.id);
+  }
+  return ids;
 }
 
 Job child_of(const Job& parent, const std::string& suffix) {
@@ -155,10 +169,7 @@ Time launch_when_due(Turn& turn, const JobEntry& entry) {
   const Time due = next_launch(*job->periodic, settled).value_or(never);
   if (due > turn.now) return due;
 
-  const std::vector<const JobEntry*> children = job->periodic->prohibit_overlap
-                                                    ? children_of(turn.cluster(), entry.key)
-                                                    : std::vector<const JobEntry*>();
-  if (std::any_of(children.begin(), children.end(), is_under_way)) {
+  if (job->periodic->prohibit_overlap && !children_under_way(turn.cluster(), entry.key).empty()) {
     log::info("periodic", "job {} skips its launch of {}, since the last one is still running",
               quote(job->id), format_rfc3339(due));
   } else {
@@ -206,7 +217,11 @@ Submitted dispatch(Turn& turn, const JobKey& parent, const Dispatch& request) {
   for (const auto& [key, value] : request.meta) child.meta[key] = value;
   const JobPtr stored = turn.state.add_version(std::move(child));
   if (stored->is_parent()) return {stored, nullptr};
-  if (job.parameterized->max_concurrent == 0) return {stored, turn.evaluate(*stored, Trigger::job_register)};
+  if (job.parameterized->max_concurrent == 0) {
+    // A limit may have been lifted only just now.
+    admit_queued_children(turn, entry);
+    return {stored, turn.evaluate(*stored, Trigger::job_register)};
+  }
 
   turn.state.save(fmt::format("{}{:020}", queue_prefix(parent), stored->revision), QueuedChild{stored->id});
   admit_queued_children(turn, entry);
@@ -225,12 +240,8 @@ Time admit_queued_children(Turn& turn, const JobEntry& entry) {
   if (!has_queued_children(turn.state, entry.key)) return never;
 
   const std::optional<AdmittedChildren> known = turn.state.get<AdmittedChildren>(document_key(entry.key));
-  Strings admitted = known ? known->ids : Strings();
   // Those that started before there was a limit count towards it.
-  for (const JobEntry* child :
-       known ? std::vector<const JobEntry*>() : children_of(turn.cluster(), entry.key)) {
-    if (has_started(*child)) admitted.push_back(child->key.id);
-  }
+  Strings admitted = known ? known->ids : children_under_way(turn.cluster(), entry.key);
   std::erase_if(admitted, [&](const std::string& id) {
     return !is_under_way(turn.cluster().find_job({entry.key.ns, id}));
   });
@@ -238,6 +249,23 @@ Time admit_queued_children(Turn& turn, const JobEntry& entry) {
     admitted.push_back(std::move(id));
   if (!known || known->ids != admitted) turn.state.save(document_key(entry.key), AdmittedChildren{admitted});
   return never;
+}
+
+void claim_place_in_queue(Turn& turn, const JobKey& key) {
+  const JobEntry* child = turn.cluster().find_job(key);
+  if (child == nullptr || !child->job || !child->job->dispatched || child->job->is_parent()) return;
+  const JobEntry* parent = turn.cluster().find_job({key.ns, child->job->parent_id});
+  if (parent == nullptr || !parent->job || !parent->job->parameterized) return;
+  admit_queued_children(turn, *parent);
+  const std::int64_t limit = parent->job->parameterized->max_concurrent;
+  if (limit == 0 || is_under_way(child)) return;
+  if (std::ssize(children_under_way(turn.cluster(), parent->key)) >= limit) {
+    fail(Fault::conflict,
+         "job {} cannot start now, as {} is at its max_concurrent of {}; a dispatch waits for its turn",
+         quote(key.id), quote(parent->key.id), limit);
+  }
+  // The next admission counts afresh, and so finds this one.
+  turn.state.erase_document(AdmittedChildren::collection, document_key(parent->key));
 }
 
 bool has_queued_children(const State& state, const JobKey& parent) {

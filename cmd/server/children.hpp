@@ -30,6 +30,9 @@ struct Dispatch {
 Submitted dispatch(Turn& turn, const JobKey& parent, const Dispatch& request);
 // A controller: starts queued children, oldest first, as `max_concurrent` allows.
 Time admit_queued_children(Turn& turn, const JobEntry& entry);
+// Comes before an operator's request evaluates a job. Throws if that would take a child past
+// `max_concurrent`.
+void claim_place_in_queue(Turn& turn, const JobKey& key);
 bool has_queued_children(const State& state, const JobKey& parent);
 
 // For a parent that is being purged. Its children live on, so those in its queue are let out.

@@ -9,6 +9,7 @@
 #include "cmd/server/nodes.hpp"
 #include "lib/base/log.hpp"
 #include "lib/model/record.hpp"
+#include "lib/state/summary.hpp"
 
 namespace orch::server {
 namespace {
@@ -204,8 +205,8 @@ void Core::offer_to_system_jobs(Turn& turn, Id node_id, bool node_changed) {
     // Its blocked evaluation already hears of room.
     if (!node_changed && evaluator_.is_blocked(key)) continue;
     const JobEntry& entry = *turn.cluster().find_job(key);
-    // It waits in its parent's queue.
-    if (entry.evals.empty() && entry.allocs.empty()) continue;
+    // It waits in its parent's queue, or is a launch that is over.
+    if (!entry.job->parent_id.empty() && (entry.evals.empty() || job_status(entry) == "dead")) continue;
     bool needs = true;
     try {
       needs = scheduler::system_job_needs(turn.cluster(), entry, *node);
@@ -221,7 +222,9 @@ void Core::review_job(const JobKey& key) {
   // A review may read all of a job's allocations, so the changes to a large job are taken in batches.
   const JobEntry* entry = state_->cluster().find_job(key);
   jobs_to_review_.advance(key, now + (entry != nullptr ? std::ssize(entry->allocs) / 1000 * 2ms : 0ms));
-  const JobPtr job = state_->job(key);
+  if (entry == nullptr) return;
+  // A purged child holds its place in the parent's queue until its tasks have ended.
+  const JobPtr& job = entry->job || entry->allocs.empty() ? entry->job : entry->allocs.front()->job;
   if (job && !job->parent_id.empty()) jobs_to_review_.advance({key.ns, job->parent_id}, now);
 }
 

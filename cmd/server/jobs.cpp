@@ -104,6 +104,7 @@ Submitted submit_job(Turn& turn, Job job, const SubmitOptions& options) {
   JobPtr stored = turn.state.job(job.key());
   if (options.expected_index) check_index(stored.get(), *options.expected_index);
   if (stored) {
+    if (!job.stop) claim_place_in_queue(turn, job.key());
     preserve(job, *stored, options);
     job.parent_id = stored->parent_id;
     job.dispatched = stored->dispatched;
@@ -151,6 +152,7 @@ EvalPtr evaluate_job(Turn& turn, const JobKey& key, bool force_reschedule) {
     fail(Fault::invalid, "can't evaluate {} job; it runs through the jobs that it launches",
          entry.job->periodic ? "periodic" : "parameterized");
   }
+  if (!entry.job->stop) claim_place_in_queue(turn, key);
   if (force_reschedule) {
     ask_transition(turn, entry, &DesiredTransition::force_reschedule, [](const Allocation& alloc) {
       return alloc.client == ClientStatus::failed && !alloc.next_alloc;
@@ -162,6 +164,7 @@ EvalPtr evaluate_job(Turn& turn, const JobKey& key, bool force_reschedule) {
 EvalPtr stop_alloc(Turn& turn, Id id, bool no_shutdown_delay) {
   const AllocPtr alloc = turn.state.alloc(id);
   if (!alloc) fail(Fault::not_found, "alloc not found");
+  if (alloc->client_terminal()) claim_place_in_queue(turn, alloc->job->key());
   Allocation changed = *alloc;
   changed.transition.migrate = changed.transition.reschedule = true;
   changed.transition.no_shutdown_delay = no_shutdown_delay;

@@ -48,15 +48,31 @@ has_ended_children() { (($(api "/v1/job/$1/summary" | jq .Children.Dead) >= $2))
   contains "$output" 'Did you mean "who"?'
 }
 
-@test "dispatches beyond max_concurrent run one after another, in order" {
+@test "in the dispatch queue example, dispatches run one after another, in order" {
   order=$BATS_TEST_TMPDIR/order
-  orch run "$(job_file line batch "echo start \$NOMAD_META_n >>$order; sleep 0.2; echo end >>$order" '' '' 'parameterized {
-    meta_required  = ["n"]
-    max_concurrent = 1
-  }')"
-  for n in 1 2; do orch job dispatch -detach -meta "n=$n" line; done
-  orch job dispatch -wait -meta n=3 line
+  sed "s|echo encoded \([^\"]*\)|echo start \1 >>$order; sleep 0.2; echo end >>$order|" \
+    "$REPO/man/examples/dispatch-queue.nomad.hcl" >"$order.nomad.hcl"
+  orch run "$order.nomad.hcl"
+  for n in 1 2; do orch job dispatch -detach -meta "clip=$n" encode; done
+  orch job dispatch -wait -meta clip=3 encode
   equal "$(xargs <"$order")" "start 1 end start 2 end start 3 end"
+}
+
+@test "a dispatch that waits gives its task's exit code, and nothing starts a queued one out of turn" {
+  go=$BATS_TEST_TMPDIR/go
+  orch run "$(job_file line batch "until [ -e $go ]; do sleep 0.05; done; exit 4" "$NO_RETRIES" '' \
+    'parameterized { max_concurrent = 1 }')"
+  orch job dispatch -detach line
+  queued=$(api /v1/job/line/dispatch -X PUT | jq -er .DispatchedJobID)
+  run -1 orch job eval "$queued"
+  contains "$output" max_concurrent
+  orch job stop -detach "$queued"
+  run -1 orch job start "$queued"
+  contains "$output" max_concurrent
+  touch "$go"
+  run -4 orch job dispatch -wait line
+  orch job start -detach "$queued"
+  eventually has_allocs "$queued" failed
 }
 
 @test "scale keeps within the scaling block, and revert goes back" {

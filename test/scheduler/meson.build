@@ -4,6 +4,7 @@ suites += {
       'bench.cpp',
       'condition_test.cpp',
       'explain_test.cpp',
+      'launch_test.cpp',
       'moving_test.cpp',
       'placement_test.cpp',
       'ranking_test.cpp',

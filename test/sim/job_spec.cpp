@@ -57,25 +57,14 @@ std::string random_policies(Random& random, const JobSpec& spec) {
                          "reschedule {\n attempts = 2\n interval = \"1h\"\n unlimited = false\n}\n"});
 }
 
-}  // namespace
-
-std::string JobSpec::hcl() const {
-  const auto group = [&](std::string_view name, std::string_view more) {
-    return fmt::format(
-        "group \"{}\" {{\n count = {}\n{}\n{}\n{}\n{}\n task \"task\" {{\n driver = \"raw_exec\"\n"
-        " config {{ command = \"release-{}\" }}\n resources {{\n memory = {}\n {}\n}}\n}}\n}}\n",
-        name, count, network, placement, policies, more, release, memory_mb, processor);
-  };
-  return fmt::format(
-      "job \"{}\" {{\n namespace = \"{}\"\n type = \"{}\"\n priority = {}\n meta {{ mode = \"{}\" "
-      "}}\n{}{}}}\n",
-      id, ns, type, priority, mode,
-      second_group ? group("second", type == "batch" ? "after = [\"first\"]" : "") : "", group("first", ""));
+std::string random_launcher(Random& random, bool periodic) {
+  if (!periodic)
+    return fmt::format("parameterized {{ max_concurrent = {} }}\n", one_of(random, {0, 1, 1, 2}));
+  return fmt::format("periodic {{\n crons = [\"*/{} * * * * * *\"]\n prohibit_overlap = {}\n}}\n",
+                     launch_period / 1s, random.below(3) > 0);
 }
 
-JobSpec random_job(Random& random, std::string ns, std::string id) {
-  JobSpec spec{std::move(ns), std::move(id),
-               one_of(random, {"service", "service", "service", "batch", "system", "system", "sysbatch"})};
+JobSpec filled_in(Random& random, JobSpec spec) {
   spec.priority = one_of(random, {20, 50, 50, 80});
   spec.count = random_count(random, spec);
   spec.memory_mb = random_memory(random);
@@ -89,7 +78,40 @@ JobSpec random_job(Random& random, std::string ns, std::string id) {
   return spec;
 }
 
+}  // namespace
+
+std::string JobSpec::hcl() const {
+  const auto group = [&](std::string_view name, std::string_view more) {
+    return fmt::format(
+        "group \"{}\" {{\n count = {}\n{}\n{}\n{}\n{}\n task \"task\" {{\n driver = \"raw_exec\"\n"
+        " config {{ command = \"release-{}\" }}\n resources {{\n memory = {}\n {}\n}}\n}}\n}}\n",
+        name, count, network, placement, policies, more, release, memory_mb, processor);
+  };
+  return fmt::format(
+      "job \"{}\" {{\n namespace = \"{}\"\n type = \"{}\"\n priority = {}\n meta {{ mode = \"{}\" "
+      "}}\n{}{}{}}}\n",
+      id, ns, type, priority, mode, launcher,
+      second_group ? group("second", type == "batch" ? "after = [\"first\"]" : "") : "", group("first", ""));
+}
+
+JobSpec random_job(Random& random, std::string ns, std::string id) {
+  return filled_in(
+      random, {std::move(ns), std::move(id),
+               one_of(random, {"service", "service", "service", "batch", "system", "system", "sysbatch"})});
+}
+
+JobSpec random_parent(Random& random, std::string ns, std::string id, bool periodic) {
+  JobSpec spec =
+      filled_in(random, {std::move(ns), std::move(id), one_of(random, {"batch", "batch", "sysbatch"})});
+  spec.launcher = random_launcher(random, periodic);
+  return spec;
+}
+
 void change_at_random(Random& random, JobSpec& spec) {
+  if (!spec.launcher.empty() && random.below(2) == 0) {
+    spec.launcher = random_launcher(random, spec.launcher.starts_with("periodic"));
+    return;
+  }
   switch (random.below(7)) {
     case 0: spec.count = random_count(random, spec); break;
     case 1: spec.memory_mb = random_memory(random); break;

@@ -4,8 +4,12 @@
 #include <string>
 
 #include "lib/base/id.hpp"
+#include "lib/base/time.hpp"
 
 namespace orch::sim {
+
+// Every generated periodic job launches at the multiples of this.
+inline constexpr Duration launch_period = 30s;
 
 // The choices that make up a generated job.
 struct JobSpec {
@@ -24,12 +28,16 @@ struct JobSpec {
   std::string network;
   std::string placement;
   std::string policies;
+  // A `periodic` or a `parameterized` block.
+  std::string launcher;
   bool second_group = false;
 
   std::string hcl() const;
 };
 
 JobSpec random_job(Random& random, std::string ns, std::string id);
+// A batch or sysbatch job that is periodic, or else parameterized.
+JobSpec random_parent(Random& random, std::string ns, std::string id, bool periodic);
 // One thing about it, as a user would.
 void change_at_random(Random& random, JobSpec& spec);
 

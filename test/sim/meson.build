@@ -4,6 +4,7 @@ sim = declare_dependency(
     'sim',
     'invariants.cpp',
     'job_spec.cpp',
+    'launches.cpp',
     'machine.cpp',
     'quiet.cpp',
     'simulation.cpp',

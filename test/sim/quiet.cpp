@@ -82,6 +82,13 @@ void check_group(const Cluster& cluster, const JobEntry& entry, const TaskGroup&
   }
 }
 
+// A system job's canary has to wait for a node to run on, and no evaluation is blocked meanwhile.
+bool lacks_nodes(const Cluster& cluster, const Job& job) {
+  return job.is_system() && std::ranges::none_of(cluster.node_list, [&](const NodeEntry* entry) {
+           return qualifies(job.groups.front(), *entry->node);
+         });
+}
+
 void check_job(const World& world, const JobEntry& entry) {
   for (const AllocPtr& alloc : entry.allocs) {
     const bool wanted = entry.job && !entry.job->stop &&
@@ -91,13 +98,18 @@ void check_job(const World& world, const JobEntry& entry) {
       violated("{} should have ended", alloc->name());
     if (alloc->client == ClientStatus::pending) violated("{} never started", alloc->name());
   }
-  if (!entry.job || entry.job->stop) return;
+  if (!entry.job || entry.job->stop || entry.job->is_parent()) return;
+  // LaunchAuditor sees to a child that waits in a queue. A sysbatch child that has ended gets no later node.
+  const auto runs = [](const AllocPtr& alloc) { return !alloc->terminal(); };
+  if (!entry.job->parent_id.empty() && entry.open_evals.empty() && std::ranges::none_of(entry.allocs, runs) &&
+      (entry.evals.empty() || entry.job->is_system()))
+    return;
   for (const TaskGroup& group : entry.job->groups) check_group(world.cluster(), entry, group);
 
   const DeploymentPtr deployment = entry.latest_deployment();
   const auto is_cut_off = [](const AllocPtr& alloc) { return alloc->client == ClientStatus::unknown; };
   if (deployment && deployment->status == DeploymentPhase::running && entry.open_evals.empty() &&
-      std::ranges::none_of(entry.allocs, is_cut_off)) {
+      std::ranges::none_of(entry.allocs, is_cut_off) && !lacks_nodes(world.cluster(), *entry.job)) {
     violated("the deployment of {} is stuck: {}", entry.key.id, deployment->status_description);
   }
   Random random(0);

@@ -1,13 +1,17 @@
+#include <algorithm>
 #include <cstdint>
 #include <functional>
 #include <memory>
 #include <set>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include <catch2/catch.hpp>
 
+#include "cmd/server/children.hpp"
 #include "lib/base/log.hpp"
+#include "lib/state/summary.hpp"
 #include "test/sim/simulation.hpp"
 
 using namespace orch;
@@ -17,13 +21,15 @@ using scheduler::Plan;
 
 namespace {
 
-constexpr std::uint64_t seeds = 300;
+constexpr std::uint64_t seeds = 600;
 
-// The first violation that any seed finds.
-std::string first_violation(const server::ScheduleFunction& schedule) {
+// The first violation that any seed finds: with a sabotage, of those that have launches, and else of the
+// rest.
+std::string first_violation(const server::ScheduleFunction& schedule, const sim::Sabotage& sabotage = {}) {
   log::set_level(log::Level::error);
   for (std::uint64_t seed = 1; seed <= seeds; ++seed) {
-    if (const auto violation = sim::simulate(seed, schedule)) {
+    if (static_cast<bool>(sabotage) != sim::has_launches(seed)) continue;
+    if (const auto violation = sim::simulate(seed, schedule, false, sabotage)) {
       return *violation + "; `./dev sim 1 " + std::to_string(seed) + "` repeats it";
     }
   }
@@ -62,6 +68,38 @@ std::string misreading(const std::function<void(TaskGroup&)>& distort) {
       });
 }
 
+std::string sabotaged_by(const sim::Sabotage& sabotage) {
+  return first_violation(scheduler::schedule, sabotage);
+}
+
+// With a server that loses what it has stored in that collection.
+std::string forgetting(const char* collection) {
+  return sabotaged_by([&](server::Turn& turn) {
+    for (const Document* document : turn.state.documents(collection, "", 1))
+      turn.state.erase_document(collection, std::string(document->key));
+  });
+}
+
+// With a controller that now and then sees a parent as `distort` leaves a copy of it.
+std::string controlled_by(Time (*controller)(server::Turn&, const JobEntry&), const std::string& parent,
+                          const std::function<void(Job&)>& distort) {
+  return sabotaged_by([&](server::Turn& turn) {
+    const JobPtr stored = turn.state.job({"default", parent});
+    if (!stored) return;
+    Job job = *stored;
+    distort(job);
+    controller(turn, {.key = job.key(), .job = std::make_shared<const Job>(job)});
+  });
+}
+
+// With a server that does that to the last of the dispatched jobs.
+std::string mishandling(const std::function<void(server::Turn&, const JobEntry&)>& mishandle) {
+  return sabotaged_by([&](server::Turn& turn) {
+    const std::vector<const JobEntry*> children = children_of(turn.cluster(), {"default", "queue"});
+    if (!children.empty()) mishandle(turn, *children.back());
+  });
+}
+
 void make_ineligible(NodeEntry& entry) {
   Node node = *entry.node;
   node.eligibility = Eligibility::ineligible;
@@ -72,6 +110,11 @@ void make_ineligible(NodeEntry& entry) {
 
 TEST_CASE("the cluster keeps its invariants under random events") {
   CHECK(first_violation(scheduler::schedule) == "none");
+}
+
+TEST_CASE(
+    "children are launched once, kept within their limits and counted rightly, through random outages") {
+  CHECK(sabotaged_by([](server::Turn&) {}) == "none");
 }
 
 TEST_CASE("an allocation that is stopped while its node is cut off does not linger") {
@@ -137,4 +180,63 @@ TEST_CASE("it catches an update that goes past max_parallel") {
 TEST_CASE("it catches a pipeline that runs out of order") {
   CHECK_THAT(misreading([](TaskGroup& group) { group.after.clear(); }),
              Contains("before group first was done"));
+}
+
+TEST_CASE("it catches a launch that is made twice") {
+  CHECK_THAT(forgetting("launch"), Contains("second child for its time"));
+}
+
+TEST_CASE("it catches a launch that is left out") {
+  CHECK_THAT(controlled_by(server::launch_when_due, "periodic",
+                           [](Job& job) { job.periodic->prohibit_overlap = true; }),
+             Contains("missed a launch"));
+}
+
+TEST_CASE("it catches a launch that ignores prohibit_overlap") {
+  CHECK_THAT(controlled_by(server::launch_when_due, "periodic",
+                           [](Job& job) { job.periodic->prohibit_overlap = false; }),
+             Contains("overlaps another child"));
+}
+
+TEST_CASE("it catches a queue that goes past max_concurrent") {
+  CHECK_THAT(controlled_by(server::admit_queued_children, "queue",
+                           [](Job& job) { job.parameterized->max_concurrent *= 2; }),
+             Contains("past its parent's max_concurrent"));
+}
+
+TEST_CASE("it catches a child that jumps its queue") {
+  CHECK_THAT(mishandling([](server::Turn& turn, const JobEntry& child) {
+               const auto waits = [](const JobEntry* other) { return other->evals.empty(); };
+               const std::vector<const JobEntry*> all = children_of(turn.cluster(), {"default", "queue"});
+               const auto is_ahead = [&](const JobEntry* other) {
+                 return waits(other) && other->job->revision < child.job->revision;
+               };
+               if (waits(&child) && std::ranges::any_of(all, is_ahead))
+                 turn.evaluate(*child.job, Trigger::job_register);
+             }),
+             Contains("overtook"));
+}
+
+TEST_CASE("it catches a child that is dropped from its queue") {
+  CHECK_THAT(forgetting("queued-child"), Contains("is not scheduled") || Contains("overtook"));
+}
+
+TEST_CASE("it catches an idempotency token that is honoured twice") {
+  CHECK_THAT(mishandling([](server::Turn& turn, const JobEntry& child) {
+               if (child.job->dispatch_idempotency_token.empty()) return;
+               Job twin = *child.job;
+               twin.id += "-again";
+               turn.state.add_version(std::move(twin));
+             }),
+             Contains("has the idempotency token of"));
+}
+
+TEST_CASE("it catches a parent that does not count a child") {
+  CHECK_THAT(mishandling([](server::Turn& turn, const JobEntry& child) {
+               if (job_status(child) != "dead") return;
+               Job orphan = *child.job;
+               orphan.parent_id.clear();
+               turn.state.amend_version(std::move(orphan));
+             }),
+             Contains("differ from its children"));
 }

@@ -9,6 +9,7 @@
 
 #include <fmt/format.h>
 
+#include "cmd/server/children.hpp"
 #include "cmd/server/deployments.hpp"
 #include "cmd/server/drain.hpp"
 #include "cmd/server/dry_run.hpp"
@@ -17,14 +18,18 @@
 #include "cmd/server/namespaces.hpp"
 #include "cmd/server/nodes.hpp"
 #include "lib/model/packing.hpp"
+#include "lib/state/summary.hpp"
 #include "test/sim/invariants.hpp"
 #include "test/sim/job_spec.hpp"
+#include "test/sim/launches.hpp"
 
 namespace orch::sim {
 namespace {
 
 constexpr int events_a_run = 50;
 constexpr std::size_t most_nodes = 6;
+const JobKey periodic_key{"default", "periodic"};
+const JobKey queue_key{"default", "queue"};
 
 // Small turns, so that a restart or another job can come in the middle of an evaluation.
 server::Settings settings_for(std::uint64_t seed) {
@@ -46,15 +51,18 @@ std::string image_of(const State& state) {
 
 class Simulation {
  public:
-  Simulation(std::uint64_t seed, const server::ScheduleFunction& schedule, bool verbose)
+  Simulation(std::uint64_t seed, const server::ScheduleFunction& schedule, bool verbose, Sabotage sabotage)
       : world_(seed, settings_for(seed), schedule),
         random_(world_.random),
         start_(world_.now()),
-        verbose_(verbose) {
+        verbose_(verbose),
+        has_launches_(has_launches(seed)),
+        sabotage_(std::move(sabotage)) {
     world_.network_delay = 3s;
     world_.after_turn = [this](const ChangeSet& changes) {
       if (verbose_) print(changes);
       auditor_.check(world_, changes);
+      launch_auditor_.check(world_, changes);
     };
   }
 
@@ -67,29 +75,53 @@ class Simulation {
     });
     for (int nodes = 0; nodes < 3; ++nodes) add_node();
     for (int step = 0; step < events_a_run; ++step) {
-      random_event();
+      happen(random_event());
+      if (has_launches_) happen(random_launch_event());
+      if (sabotage_) world_.act(sabotage_);
       // Some events follow each other with no turn of the server's own between them.
       constexpr std::array<Duration, 5> pauses = {0s, 1s, 5s, 15s, 70s};
-      if (random_.below(5) > 0) world_.run_for(pauses[random_.below(pauses.size())]);
+      if (random_.below(5) > 0) run_for(pauses[random_.below(pauses.size())]);
     }
     come_to_rest();
     check_quiet(world_);
   }
 
  private:
-  void random_event() {
+  using Event = void (Simulation::*)();
+
+  void run_for(Duration duration) {
+    world_.run_for(duration);
+    launch_auditor_.check_nothing_owed(world_);
+  }
+
+  Event random_event() {
     using S = Simulation;
     constexpr std::array events = {
         &S::submit,     &S::submit,           &S::submit,      &S::submit,       &S::submit,
         &S::stop_job,   &S::add_node,         &S::change_node, &S::flip_network, &S::flip_network,
         &S::flip_drain, &S::flip_eligibility, &S::crash_task,  &S::stop_alloc,   &S::steer_rollout,
         &S::rebalance,  &S::collect,          &S::restart,     &S::purge_node};
+    return events[random_.below(events.size())];
+  }
+
+  Event random_launch_event() {
+    using S = Simulation;
+    constexpr std::array events = {&S::submit_parent, &S::submit_parent, &S::submit_parent, &S::dispatch,
+                                   &S::dispatch,      &S::dispatch,      &S::dispatch,      &S::dispatch,
+                                   &S::force_launch,  &S::steer_child,   &S::steer_child,   &S::stop_parent,
+                                   &S::outage};
+    return events[random_.below(events.size())];
+  }
+
+  void happen(Event event) {
+    launch_auditor_.by_hand = true;
     try {
-      (this->*events[random_.below(events.size())])();
+      (this->*event)();
     } catch (const Error& refusal) {
       if (refusal.fault() == Fault::internal) throw;
       note("refused: {}", refusal.what());
     }
+    launch_auditor_.by_hand = false;
   }
 
   template <typename Map>
@@ -103,12 +135,18 @@ class Simulation {
     return {random_.below(3) == 0 ? "other" : "default", fmt::format("job{}", random_.below(3))};
   }
 
-  void submit() {
-    const JobKey key = any_key();
+  const JobKey& any_parent() { return random_.below(2) == 0 ? periodic_key : queue_key; }
+
+  void submit() { submit_as(any_key()); }
+  void submit_parent() { submit_as(any_parent()); }
+
+  void submit_as(const JobKey& key) {
     const bool exists = world_.state().job(key) != nullptr;
     JobSpec& spec = specs_[key];
     if (exists) {
       change_at_random(random_, spec);
+    } else if (key == periodic_key || key == queue_key) {
+      spec = random_parent(random_, key.ns, key.id, key == periodic_key);
     } else {
       spec = random_job(random_, key.ns, key.id);
     }
@@ -118,11 +156,44 @@ class Simulation {
     note("submitted {}", text);
   }
 
-  void stop_job() {
-    const JobKey key = any_key();
+  void stop_job() { stop_or_purge(any_key()); }
+  void stop_parent() {
+    if (random_.below(2) == 0) stop_or_purge(any_parent());
+  }
+
+  void stop_or_purge(const JobKey& key) {
     const bool purge = random_.below(2) == 0;
     note("{} {}/{}", purge ? "purge" : "stop", key.ns, key.id);
     world_.act([&](server::Turn& turn) { server::stop_job(turn, key, {.purge = purge}); });
+  }
+
+  void dispatch() {
+    for (std::uint64_t left = 1 + random_.below(2); left > 0; --left) {
+      server::Dispatch request;
+      if (random_.below(3) == 0) request.idempotency_token = std::to_string(random_.below(3));
+      note("dispatch with the token {}", quote(request.idempotency_token));
+      world_.act([&](server::Turn& turn) { server::dispatch(turn, queue_key, request); });
+    }
+  }
+
+  void force_launch() {
+    note("a launch is forced");
+    world_.act([](server::Turn& turn) { server::force_launch(turn, periodic_key); });
+  }
+
+  // What an operator can do to any job.
+  void steer_child() {
+    const std::vector<const JobEntry*> children = children_of(world_.cluster(), any_parent());
+    if (children.empty()) return;
+    Job child = server::resubmission_of(*children[random_.below(children.size())]->job);
+    const std::uint64_t choice = random_.below(3);
+    if (choice == 0) return stop_or_purge(child.key());
+    note("{} {}", choice == 1 ? "evaluate" : "start", child.id);
+    child.stop = false;
+    world_.act([&](server::Turn& turn) {
+      if (choice == 1) server::evaluate_job(turn, child.key(), true);
+      if (choice == 2) server::submit_job(turn, child);
+    });
   }
 
   // Some nodes register before their driver has been found.
@@ -218,10 +289,13 @@ class Simulation {
     world_.act(server::collect_everything);
   }
 
-  void restart() {
-    note("the server restarts");
+  void restart() { restart_after(0s); }
+  void outage() { restart_after(random_.below(2) == 0 ? 20s : 100s); }
+
+  void restart_after(Duration outage) {
+    note("the server restarts after {}", format_duration(outage));
     const std::string before = image_of(world_.state());
-    world_.restart_server();
+    world_.restart_server(outage);
     if (image_of(world_.state()) != before) violated("the restart changed the state");
   }
 
@@ -251,11 +325,13 @@ class Simulation {
   void come_to_rest() {
     note("nothing more happens");
     world_.habits.cured = true;
+    if (world_.state().job(periodic_key))
+      world_.act([](server::Turn& turn) { server::stop_job(turn, periodic_key, {}); });
     for (int round = 0; round < 60; ++round) {
-      world_.run_for(3min);
+      run_for(3min);
       if (help_rollouts() || world_.is_busy()) continue;
       const Index before = world_.state().index();
-      world_.run_for(3min);
+      run_for(3min);
       if (world_.state().index() == before) return;
     }
     violated("the cluster does not come to rest");
@@ -298,14 +374,17 @@ class Simulation {
   Random& random_;
   const Time start_;
   const bool verbose_;
+  const bool has_launches_;
+  const Sabotage sabotage_;
   Auditor auditor_;
+  LaunchAuditor launch_auditor_;
   std::map<JobKey, JobSpec> specs_;
 };
 
 }  // namespace
 
 std::optional<std::string> simulate(std::uint64_t seed, const server::ScheduleFunction& schedule,
-                                    bool verbose) {
+                                    bool verbose, const Sabotage& sabotage) {
   // The core contains a scheduler's fault and tries again, which would hide it.
   std::optional<std::string> fault;
   const auto watched = [&](const Cluster& cluster, const JobEntry& entry, const Evaluation& eval,
@@ -318,7 +397,7 @@ std::optional<std::string> simulate(std::uint64_t seed, const server::ScheduleFu
     }
   };
   try {
-    Simulation(seed, watched, verbose).run();
+    Simulation(seed, watched, verbose, sabotage).run();
   } catch (const std::exception& error) {
     return fault.value_or(error.what());
   }

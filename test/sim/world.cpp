@@ -33,8 +33,9 @@ void World::start_core() {
   core_.emplace(store_.load(), settings_, liveness_, random.next(), now_, schedule_);
 }
 
-void World::restart_server() {
+void World::restart_server(Duration outage) {
   core_.reset();
+  now_ += outage;
   start_core();
 }
 

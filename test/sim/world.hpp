@@ -34,8 +34,8 @@ class World {
   void run_for(Duration duration);
   // Whether anything is still to come but heartbeats and clean-up.
   bool is_busy() const;
-  // It keeps nothing but its store.
-  void restart_server();
+  // It keeps nothing but its store. The machines stand still during the outage.
+  void restart_server(Duration outage = {});
 
   Id join(Node node);
   // The machine tells the server as soon as it can.
