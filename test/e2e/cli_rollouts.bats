@@ -39,7 +39,7 @@ latest() { orch job deployments -latest -t "{{.$2}}" "$1"; }
   orch deployment pause "${id:0:8}"
   prints "Status      = paused" orch deployment status "$id"
   orch deployment resume -detach "$id"
-  orch job promote staged
+  orch deployment promote "$id"
   orch deployment list | grep -E "^${id:0:8} +staged +1 +successful"
 
   orch job revert -detach staged 0
@@ -82,4 +82,20 @@ END
   has_allocs tenant running 0
   orch node drain -self -disable
   eventually has_allocs tenant running
+}
+
+@test "a drain with -ignore-system spares system jobs, and can be followed by a second command" {
+  orch run "$(job_file daemon system 'exec sleep 987' "$QUICK_HEALTH")"
+  orch run -detach "$(job_file chore batch "until [ -e $PWD/go ]; do sleep 0.05; done")"
+  eventually has_allocs chore running
+  for job in $(api /v1/jobs | jq -r '.[] | select(.Type == "service").ID'); do orch job stop -detach "$job"; done
+  orch node drain -self -enable -ignore-system -detach
+  orch node drain -self -monitor >said 2>&1 3>&- &
+  eventually grep -q "Monitoring node" said
+  touch go
+  wait $!
+  contains "$(<said)" "Drain complete"
+  api_is /v1/job/chore/allocations 'map([.DesiredStatus, .ClientStatus])' '[["run","complete"]]'
+  has_allocs daemon running
+  orch node drain -self -disable
 }

@@ -30,6 +30,44 @@ directories() { equal "$(find "$data/alloc" -mindepth 1 -maxdepth 1 | wc -l)" "$
   equal "$(wc -l <"$trail")" 1
 }
 
+@test "after a restart of the agent, an update and a stop each end a task's children before it is reported dead" {
+  family() { job_file family service "setsid sleep 60$1 & echo \$\$ \$! >$trail.$1; wait" "$QUICK_HEALTH"; }
+  orch run "$(family 1)"
+  for round in 1 2; do
+    eventually test -s "$trail.$round"
+    old=$(alloc_of family)
+    stop_agent
+    start_agent -config "$config"
+    if ((round == 1)); then orch run -detach "$(family 2)"; else orch job stop -detach family; fi
+    eventually api_is "/v1/allocation/$old" .TaskStates.main.State dead
+    for pid in $(<"$trail.$round"); do not is_running "$pid"; done
+  done
+}
+
+@test "processes that got the PIDs of a dead task and its supervisor are neither adopted nor signalled" {
+  [[ -n ${ORCH_TEST_CGROUPS-} ]] || skip "choosing a PID needs root, and a process table of the test's own"
+  orch run -detach "$(job_file reused batch "echo \$PPID \$\$ >$trail; exec sleep 600" "$NO_RETRIES")"
+  eventually has_allocs reused running
+  eventually test -s "$trail"
+  stop_agent main KILL
+  read -ra pids <"$trail"
+  kill -KILL "${pids[@]}"
+  for pid in "${pids[@]}"; do eventually test ! -e "/proc/$pid"; done
+  take_pid() {
+    echo $(($1 - 1)) >/proc/sys/kernel/ns_last_pid
+    sleep 601 >/dev/null 2>&1 3>&- &
+    (($! == $1)) || ! kill $!
+  }
+  for pid in "${pids[@]}"; do eventually take_pid "$pid"; done
+
+  start_agent -config "$config"
+  eventually has_allocs reused failed
+  orch job stop -purge reused
+  api /v1/client/gc
+  equal "$(pgrep -fx 'sleep 601' | xargs)" "${pids[*]}"
+  kill "${pids[@]}"
+}
+
 @test "a task that ended meanwhile gives its true exit code, and the lifecycle goes on from there" {
   orch run -detach "$(job_file meanwhile batch "echo \$\$ >$trail.pid; $(after_go); exit 7" "$NO_RETRIES
     $(shell_task init "echo init >>$trail" 'lifecycle { hook = "prestart" }')

@@ -129,6 +129,25 @@ END
   contains "$output" "$(jq -r .Error verdict)"
 }
 
+@test "validate, plan, run and the API refuse a system job with migrate and an empty group in the same words" {
+  start_agent
+  printf 'job "j" {\n type = "system"\n migrate {}\n group "g" {}\n}\n' >j.hcl
+  job='{"Job": {"ID": "j", "Type": "system", "Migrate": {}, "TaskGroups": [{"Name": "g"}]}}'
+  run -1 orch job validate j.hcl
+  mapfile -t errors < <(sed -n 's/^.*j.hcl:[0-9:]* error: //p' <<<"$output")
+  equal "${#errors[@]}" 2
+  says_all() { for error in "${errors[@]}"; do contains "$output" "$error"; done; }
+  run -255 orch job plan j.hcl
+  says_all
+  run -1 orch job run j.hcl
+  says_all
+  for route in jobs job/j/plan; do
+    run -22 api "/v1/$route" -d "$job"
+    says_all
+  done
+  api_is /v1/jobs length 0
+}
+
 @test "each version keeps its source, and history shows what changed" {
   start_agent
   orch job run -detach "$(job_file j batch true 'count = 0' 'env { A = "1" }')"

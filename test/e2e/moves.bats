@@ -55,3 +55,15 @@ per_node() {
   run -2 orch job explain -verbose "$(TASK_MEMORY=200 job_file big service true)"
   equal "$(grep -c 'needs 200 MB, 100 MB free' <<<"$output")" 30
 }
+
+@test "a spread in JSON with keys in lower case is kept and followed, and a misspelt key is pointed out" {
+  add_nodes 4 -count=4 -racks=2
+  # shellcheck disable=SC2016
+  run -0 api /v1/jobs -d '{"job": {"id": "lower", "reigon": "eu", "taskgroups": [{"name": "g", "count": 6,
+    "spreads": [{"attribute": "${meta.rack}", "weight": 100, "spreadtarget": [{"value": "r1", "percent": 100}]}],
+    "tasks": [{"name": "t", "driver": "raw_exec", "config": {"command": "true"}}]}]}}'
+  contains "$(jq -r .Warnings <<<"$output")" 'Did you mean "Region"?'
+  equal "$(orch job inspect lower | jq -c '.Job.TaskGroups[0].Spreads | map(.Weight)')" '[100]'
+  eventually has_allocs lower running 6
+  for node in $(api /v1/job/lower/allocations | jq -r '.[].NodeID'); do api_is "/v1/node/$node" .Meta.rack r1; done
+}

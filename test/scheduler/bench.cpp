@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 
 #include "cmd/server/drain.hpp"
+#include "cmd/server/dry_run.hpp"
 #include "cmd/server/jobs.hpp"
 #include "lib/base/log.hpp"
 
@@ -102,6 +103,11 @@ Tally Bench::spread(const std::string& id, const std::string& meta_key) const {
     ++tally[meta_key.empty() ? alloc->node_name : state().node(alloc->node_id)->meta.at(meta_key)];
   }
   return tally;
+}
+
+DesiredUpdates Bench::plan(const Sketch& sketch) const {
+  const JobEntry submitted = server::entry_if_submitted(state(), sim::parse_job(sketch.hcl()));
+  return server::plan_job(state(), submitted, now()).updates.at("main");
 }
 
 PlacementMetrics Bench::failure(const std::string& id) const {

@@ -51,6 +51,8 @@ class Bench : public sim::World {
   std::vector<std::uint64_t> versions(const std::string& id = "web") const;
   // How many are on each node, by its name; or by the value of one of its meta keys.
   Tally spread(const std::string& id = "web", const std::string& meta_key = {}) const;
+  // What submitting it would do.
+  DesiredUpdates plan(const Sketch& sketch) const;
   // From its blocked evaluation.
   PlacementMetrics failure(const std::string& id = "web") const;
   DeploymentPtr deployment(const std::string& id = "web") const { return entry(id).latest_deployment(); }

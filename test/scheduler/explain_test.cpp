@@ -13,11 +13,6 @@ GroupExplanation explain(const Bench& bench, std::size_t nodes_a_reason = 10) {
   return server::explain_job(bench.state(), bench.entry(), bench.now(), nodes_a_reason).groups.at(0);
 }
 
-DesiredUpdates plan(const Bench& bench, const Sketch& sketch) {
-  const JobEntry entry = server::entry_if_submitted(bench.state(), sim::parse_job(sketch.hcl()));
-  return server::plan_job(bench.state(), entry, bench.now()).updates.at("main");
-}
-
 }  // namespace
 
 TEST_CASE("an explanation gives each node's reason, nearest miss first, and a change that works") {
@@ -69,15 +64,15 @@ TEST_CASE("for a system job it lists the nodes that lack it") {
 TEST_CASE("a plan counts what a submission would do") {
   Bench bench;
   bench.add_nodes(2);
-  CHECK(plan(bench, {.count = 3}).place == 3);
+  CHECK(bench.plan({.count = 3}).place == 3);
   bench.submit({.count = 3});
   bench.run_for(1min);
-  CHECK(plan(bench, {.count = 3}).ignore == 3);
+  CHECK(bench.plan({.count = 3}).ignore == 3);
 
-  const DesiredUpdates smaller = plan(bench, {.count = 2});
+  const DesiredUpdates smaller = bench.plan({.count = 2});
   CHECK(std::tuple(smaller.stop, smaller.in_place_update, smaller.ignore) == std::tuple(1, 2, 0));
-  const DesiredUpdates released = plan(bench, {.count = 3, .release = 1});
+  const DesiredUpdates released = bench.plan({.count = 3, .release = 1});
   CHECK(std::tuple(released.destructive_update, released.ignore) == std::tuple(1, 2));
-  CHECK(plan(bench, {.count = 3, .job = R"(datacenters = ["dc2"])"}).destructive_update == 1);
-  CHECK(plan(bench, {.count = 3, .group = "update { canary = 2 }", .release = 1}).canary == 2);
+  CHECK(bench.plan({.count = 3, .job = R"(datacenters = ["dc2"])"}).destructive_update == 1);
+  CHECK(bench.plan({.count = 3, .group = "update { canary = 2 }", .release = 1}).canary == 2);
 }

@@ -80,6 +80,15 @@ TEST_CASE("a target of 50% gets half, however unevenly the nodes pack") {
   CHECK(bench.spread().at("a") == count / 2);
 }
 
+TEST_CASE("of three equal datacenters, the only target gets its half and the others share the rest") {
+  Bench bench;
+  for (const char* name : {"dc1", "dc2", "dc3"}) bench.add({.name = name, .datacenter = name});
+  bench.submit({.count = 12,
+                .group = block("spread",
+                               {R"(attribute = "${node.datacenter}")", R"(target "dc1" { percent = 50 })"})});
+  CHECK(bench.spread() == Tally{{"dc1", 6}, {"dc2", 3}, {"dc3", 3}});
+}
+
 TEST_CASE("what does not fit waits, says why, and is placed when room appears") {
   Bench bench;
   bench.add({.name = "n0", .memory_mb = 1000});
@@ -221,6 +230,11 @@ TEST_CASE("a task and its sidecar each get a core of their own") {
   bench.submit(
       {.count = 2, .group = sidecar("side", "poststart", true, "cores = 1"), .resources = "cores = 1"});
   CHECK(bench.live().size() == cores / 2);
+  std::set<std::uint16_t> taken;
+  for (const AllocPtr& alloc : bench.live()) {
+    for (const TaskGrant& task : alloc->grant->tasks) taken.insert(task.cores.at(0));
+  }
+  CHECK(taken.size() == 2 * bench.live().size());
 }
 
 TEST_CASE("cores come from one NUMA node where they fit, and must if that is required") {

@@ -71,6 +71,7 @@ TEST_CASE("replacements reuse the room and the port of what they replace") {
 TEST_CASE("an update that has no place leaves the old allocation running") {
   Deployed bench({});
   bench.web.job = R"(datacenters = ["dc2"])";
+  CHECK(bench.plan(bench.web).destructive_update == 1);
   bench.submit(bench.web);
   CHECK(bench.versions() == Versions{0});
   CHECK(bench.failure().nodes_available == Tally{{"dc2", 0}});
@@ -87,6 +88,43 @@ TEST_CASE("a change of spread or count restarts nothing") {
   CHECK(bench.live().at(0)->id == first);
   bench.run_for(1min);
   CHECK(bench.deployment()->status == DeploymentPhase::successful);
+}
+
+TEST_CASE("a new affinity or spread is planned and made in place, and later placements follow it") {
+  Deployed bench({});
+  const Id first = bench.live().at(0)->id;
+  bench.add({.name = "liked", .meta = {{"rack", "new"}}, .cpu = 40000, .memory_mb = 40000});
+  const std::string rack = R"(attribute = "${meta.rack}")";
+  bench.web.group = GENERATE_COPY(block("affinity", {rack, R"(value = "new")"}),
+                                  block("spread", {rack, R"(target "new" { percent = 100 })"}));
+  const DesiredUpdates planned = bench.plan(bench.web);
+  CHECK(std::pair(planned.in_place_update, planned.destructive_update) ==
+        std::pair<std::int64_t, std::int64_t>(1, 0));
+  bench.submit(bench.web);
+  bench.run_for(1min);
+  bench.web.count = 2;
+  bench.submit(bench.web);
+  CHECK(bench.live().at(0)->id == first);
+  CHECK(bench.live().at(1)->node_name == "liked");
+}
+
+TEST_CASE("collecting garbage in the middle of a rollout keeps all that is referred to") {
+  Deployed bench({.count = 3});
+  for (const std::uint64_t version : {1, 2}) {
+    bench.release();
+    for (int second = 0; second < 60; ++second) {
+      bench.act(server::collect_everything);
+      for (const AllocPtr& alloc : bench.live()) {
+        REQUIRE(bench.state().eval(alloc->eval_id));
+        REQUIRE(bench.state().deployment(alloc->deployment_id));
+      }
+      bench.run_for(1s);
+    }
+    CHECK(bench.deployment()->status == DeploymentPhase::successful);
+    CHECK(bench.versions() == Versions(3, version));
+  }
+  bench.stop("web");
+  CHECK(bench.live().empty());
 }
 
 TEST_CASE("a new distinct_hosts moves only those that share a node") {
@@ -185,16 +223,23 @@ TEST_CASE("canaries") {
   }
   SECTION("are all made again at once when their node is drained") {
     bench.web.count = 3;
-    bench.web.group = "update { canary = 3 }\n" +
-                      block("affinity", {R"(attribute = "${node.unique.name}")", R"(value = "n0")"});
+    bench.web.group = "update { canary = 3 }";
+    const auto make_others = [&](Eligibility eligibility) {
+      bench.act([&](server::Turn& turn) {
+        for (const int other : {1, 2}) server::set_eligibility(turn, bench.nodes[other], eligibility);
+      });
+    };
+    make_others(Eligibility::ineligible);
     bench.release();
+    make_others(Eligibility::eligible);
     const auto canaries_on_n0 = [&] {
       return std::ranges::count_if(
           bench.live(), [](const AllocPtr& alloc) { return alloc->is_canary() && alloc->node_name == "n0"; });
     };
-    REQUIRE(canaries_on_n0() > 1);
+    REQUIRE(canaries_on_n0() == 3);
     bench.drain(bench.nodes[0]);
     CHECK(canaries_on_n0() == 0);
+    CHECK(std::ranges::count_if(bench.live(), &Allocation::is_canary) == 3);
     bench.run_for(1min);
     bench.promote();
     bench.run_for(1min);
@@ -227,12 +272,34 @@ TEST_CASE("a system job is updated a stagger apart, and an ineligible node is le
   Deployed bench({.type = "system", .group = R"(update { stagger = "1m" })"});
   bench.act(
       [&](server::Turn& turn) { server::set_eligibility(turn, bench.nodes[0], Eligibility::ineligible); });
-  bench.release();
+  ++bench.web.release;
+  const DesiredUpdates planned = bench.plan(bench.web);
+  CHECK(planned.destructive_update == 1);
+  CHECK(planned.stop == 0);
+  bench.submit(bench.web);
   bench.run_for(59s);
   CHECK(bench.versions() == Versions{0, 0, 1});
   bench.run_for(1min);
   CHECK(bench.versions() == Versions{0, 1, 1});
   CHECK(bench.deployment()->status == DeploymentPhase::successful);
+}
+
+TEST_CASE("a system job's canary waits while no node takes work, and its version is not called stable") {
+  Deployed bench({.type = "system", .group = "update { canary = 30 }"});
+  const auto make_all = [&](Eligibility eligibility) {
+    bench.act([&](server::Turn& turn) {
+      for (const Id node : bench.nodes) server::set_eligibility(turn, node, eligibility);
+    });
+  };
+  bench.release();
+  make_all(Eligibility::ineligible);
+  bench.run_for(1min);
+  CHECK_FALSE(bench.entry().job->stable);
+  make_all(Eligibility::eligible);
+  bench.run_for(1min);
+  bench.promote();
+  bench.run_for(5min);
+  CHECK(bench.versions() == Versions{1, 1, 1});
 }
 
 TEST_CASE("a system job's canaries are a share of its nodes") {
