@@ -56,6 +56,9 @@ peers_are() { api_is /v1/status/peers 'map(.[-4:-3]) | join(" ")' "$1"; }
 put_var() { api "/v1/var/$1" -X PUT -d "{\"Items\": {\"value\": \"$2\"}}" >/dev/null; }
 var_is() { api_is "/v1/var/$1" .Items.value "$2"; }
 
+# Its place in the log, as JSON.
+position_of() { sqlite3 "$(server_dir "$1")/server/state.db" 'SELECT position FROM progress'; }
+
 has_logged() { grep -qF "$2" "$(agent_log "s$1")"; }
 has_ended() { not is_running "$(agent_pid "s$1")"; }
 

@@ -24,7 +24,9 @@ etcd_put() {
   curl -fsS 127.0.0.1:2379/v3/kv/put -d "{\"key\": \"$(printf %s "$1" | base64)\", \"value\": \"$(printf %s "$2" | base64 -w0)\"}"
 }
 
-position_of() { sqlite3 "$(server_dir "$1")/server/state.db" 'SELECT position FROM progress'; }
+lacks_entry() {
+  equal "$(curl -fsS 127.0.0.1:2379/v3/kv/range -d "{\"key\": \"$(printf '/test/log/%020d' "$1" | base64)\"}" | jq '.kvs | length')" 0
+}
 
 @test "servers find each other in etcd, and one alone carries on, with a change too large for one request" {
   eventually members_are "s4 alive, s5 alive"
@@ -36,6 +38,23 @@ position_of() { sqlite3 "$(server_dir "$1")/server/state.db" 'SELECT position FR
   stop_agent s4 KILL
   eventually on 5 api_is /v1/job/large '.Meta.bulk | length' 2000000
   eventually on 5 var_is app first
+}
+
+@test "the log keeps what only a minority holds" {
+  eventually put_var app second
+  eventually on 5 api_is '/v1/var/app?stale' .Items.value second
+  stop_agent s5 KILL
+  held=$(position_of 5 | jq .Sequence)
+  # Once it is seen to be back, the other knows how much it holds.
+  eventually members_are "s4 alive, s5 failed"
+  restart_server 5
+  eventually members_are "s4 alive, s5 alive"
+  stop_agent s5 KILL
+  for value in third fourth; do eventually put_var app "$value"; done
+  eventually lacks_entry "$held"
+  stop_agent s4 KILL
+  restart_server 5
+  eventually on 5 var_is app fourth
 }
 
 @test "a server that has diverged stops and says so" {

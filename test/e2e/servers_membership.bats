@@ -31,15 +31,34 @@ teardown() { end_servers; }
   eventually on 7 api_is '/v1/var/app?stale' .Items.value late
 }
 
-# keys_in_etcd N KEY: 1 if that server's etcd has the key, and 0 if not.
-keys_in_etcd() {
+# ask_etcd N KEY [REVISION]: what that server's etcd has under the key.
+ask_etcd() (
   cd "$(server_dir "$1")/server/etcd" || return
-  curl -sS --unix-socket localhost:0 http://localhost/v3/kv/range -d "{\"key\": \"$(printf %s "$2" | base64)\"}" |
-    jq 'select(.header).kvs | length'
+  curl -sS --unix-socket localhost:0 http://localhost/v3/kv/range \
+    -d "{\"key\": \"$(printf %s "$2" | base64)\", \"revision\": ${3:-0}}"
+)
+
+# log_is_trimmed N [ENTRY]
+log_is_trimmed() {
+  local count='select(.header).kvs | length'
+  equal "$(ask_etcd "$1" orch/head | jq "$count")" 1 &&
+    equal "$(ask_etcd "$1" "$(printf 'orch/log/%020d' "${2:-1}")" | jq "$count")" 0
 }
 
-log_is_trimmed() {
-  equal "$(keys_in_etcd "$1" orch/head)" 1 && equal "$(keys_in_etcd "$1" "$(printf 'orch/log/%020d' 1)")" 0
+@test "the log is trimmed and compacted past a server that stays away, which then catches up from a snapshot" {
+  needs sqlite3
+  for n in 4 5 6; do start_server "$n" "$(joining 4)" "ports { etcd = ${n}700 }"; done
+  eventually put_var app early
+  eventually on 6 api_is '/v1/var/app?stale' .Items.value early
+  equal "$(ss -Hltn '( sport = 6700 or sport = 6649 )' | awk '{ print $4 }')" 127.0.0.1:6700
+  stop_agent s6 KILL
+  eventually put_var app missed
+  eventually put_var app late
+  eventually log_is_trimmed 4 $(($(position_of 6 | jq .Sequence) + 1))
+  eventually prints compacted ask_etcd 4 orch/head 2
+  restart_server 6
+  eventually has_logged 6 "caught up from a snapshot"
+  eventually on 6 api_is '/v1/var/app?stale' .Items.value late
 }
 
 @test "a server that has lost its disk takes its own place again" {
@@ -73,15 +92,14 @@ log_is_trimmed() {
   eventually leader
   old=$(leader)
   read -r second third last _ <<<"$(printf '%s\n' 4 5 6 7 8 | grep -vx "$old" | xargs)"
-  export ORCH_ADDR=http://127.0.0.1:${last}646
   stop_agent "s$old" KILL
   stop_agent "s$second" KILL
-  eventually var_is app first
-  eventually put_var app second
+  eventually on "$last" var_is app first
+  eventually on "$last" put_var app second
   stop_agent "s$third" KILL
-  prints "No cluster leader" api /v1/var/other -X PUT -d '{"Items": {"value": "lost"}}'
+  prints "No cluster leader" on "$last" api /v1/var/other -X PUT -d '{"Items": {"value": "lost"}}'
   restart_server "$old"
-  eventually var_is app second
+  eventually on "$last" var_is app second
 }
 
 @test "without etcd the message names the package" {
