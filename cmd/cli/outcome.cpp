@@ -32,6 +32,7 @@ Outcome task_outcome(std::string_view name, const TaskState& task) {
 
 // It is reported as complete, as is one that finished its work.
 bool was_cut_short(const api::AllocStub& alloc) {
+  if (alloc.client == ClientStatus::complete && was_ended_by_drain(alloc)) return true;
   return alloc.client == ClientStatus::complete && alloc.desired != DesiredStatus::run &&
          std::ranges::any_of(alloc.task_states, [](const auto& task) {
            return std::ranges::count(task.second.events, "Killing", &TaskEvent::type) != 0;

@@ -62,6 +62,10 @@ bool keeps_logs(const Job& job, const api::AllocStub& alloc, const std::string& 
   return task != nullptr && !(task->logs && task->logs->disabled);
 }
 
+bool have_ended(const AllocStubs& allocs) {
+  return std::ranges::all_of(allocs, [](const api::AllocStub& alloc) { return is_terminal(alloc.client); });
+}
+
 bool is_routine(const TaskEvent& event) {
   if (event.type == "Terminated") return event.exit_code == 0 && event.signal == 0;
   return event.type == "Received" || event.type == "Task Setup" || event.type == "Started" ||
@@ -108,6 +112,7 @@ class Run {
 
   std::map<std::pair<Id, std::string>, Time> last_event_shown_;
   std::set<std::string> groups_said_to_wait_;
+  bool said_to_queue_ = false;
   std::set<Id> retries_shown_;
   NameMap<Stage> stages_shown_;
 };
@@ -131,7 +136,8 @@ Outcome Run::follow(const std::stop_token& interrupt) {
       show_tasks(stop);
       show_retries();
       show_stages();
-      const bool ended = job_.status == "dead";
+      // A job is dead as soon as the server has stopped its last allocation, whose tasks may still run.
+      const bool ended = job_.status == "dead" && have_ended(allocs_);
       if (allocs_.empty() ||
           std::ranges::any_of(summary.groups, [](const auto& group) { return group.second.queued > 0; }))
         check_placement(api);
@@ -164,6 +170,8 @@ void Run::read_allocs(const api::Client& api) {
 
 void Run::check_placement(const api::Client& api) {
   auto evals = api.get<std::vector<Evaluation>>(path("/evaluations"));
+  if (evals.empty() && job_.dispatched && !std::exchange(said_to_queue_, true))
+    progress("Waiting for its turn in the queue of {}", quote(job_.parent_id));
   std::erase_if(evals, [&](const Evaluation& eval) {
     return eval.modify_index < job_.job_modify_index || eval.status == EvalStatus::pending ||
            eval.status == EvalStatus::canceled;
@@ -234,11 +242,10 @@ void Run::stop() {
   const Interrupt impatience(time_to_stop(job_));
   const api::Client api = api_.until(impatience.token());
   api.remove(path());
-  const auto has_ended = [](const api::AllocStub& alloc) { return is_terminal(alloc.client); };
   for (api::Watch watch{.path = path("/summary")};;) {
     api.next(watch);
     read_allocs(api);
-    if (std::ranges::all_of(allocs_, has_ended)) break;
+    if (have_ended(allocs_)) break;
   }
   // Until the job has been read, its allocations cannot be told from those of an earlier run.
   if (!job_.id.empty()) show_tasks(impatience.token());

@@ -41,6 +41,9 @@ TEST_CASE("work that the server stopped is a success only if it was done again")
                                .task_states = {{"main", {.events = {{.type = "Killing"}}}}},
                                .create_index = 5};
   CHECK(code_of({evicted}) == 125);
+  CHECK(code_of({{.desired = DesiredStatus::stop,
+                  .transition = {.migrate = true},
+                  .client = ClientStatus::complete}}) == 125);
   CHECK(code_of({evicted, {.name = "job.main[0]", .client = ClientStatus::complete, .create_index = 9}}) ==
         0);
 }

@@ -99,3 +99,15 @@ END
   has_allocs daemon running
   orch node drain -self -disable
 }
+
+@test "a pipeline that a drain cuts short is no success" {
+  sed 's/echo built/exec sleep 987/' "$REPO/man/examples/pipeline.nomad.hcl" >slow.hcl
+  "$ORCH" run -wait slow.hcl >said 2>&1 3>&- &
+  eventually has_allocs pipeline running
+  orch node drain -self -enable -force
+  wait $! || code=$?
+  orch node drain -self -disable
+  equal "${code-0}" 125
+  contains "$(<said)" "was stopped before its end"
+  prints $'ship        skipped  test\ntest        skipped  build\nbuild       failed ' orch job status pipeline
+}
