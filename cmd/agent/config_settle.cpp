@@ -137,6 +137,12 @@ void settle_server(ServerBlock& server, const Checked<ServerBlock>& checked) {
   attempt(checked.inner(&R::etcd), &EtcdBlock::endpoints, [&] {
     for (const std::string& endpoint : server.etcd.endpoints) http::Url::parse(endpoint);
   });
+  const EtcdBlock& etcd = server.etcd;
+  const auto is_plain = [](const std::string& endpoint) { return !endpoint.starts_with("https://"); };
+  if (!(etcd.ca_file + etcd.ca_path + etcd.cert_file).empty() &&
+      (etcd.endpoints.empty() || std::ranges::any_of(etcd.endpoints, is_plain))) {
+    checked.warn(&R::etcd, "These certificates are used only for endpoints that start with https://.");
+  }
 }
 
 void make_absolute(std::string& path) {

@@ -111,6 +111,10 @@ int dispatch_job(Context& ctx) {
   };
 
   if (ctx.on("wait")) {
+    if (ctx.api().get<Job>(api::job_path(id)).periodic) {
+      fail(Fault::invalid,
+           "a dispatch of job {} is periodic, so there is no end to wait for; leave out -wait", quote(id));
+    }
     hold_signals();
     return run_to_end(ctx.api(), timeout, [&](const api::Client& api) {
       const std::string child = dispatch(api)["DispatchedJobID"].text();

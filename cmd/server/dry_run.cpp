@@ -45,6 +45,16 @@ Explanation explain_job(const State& state, const JobEntry& entry, Time now, std
     fail(Fault::invalid, "job {} is stopped, so nothing waits; `orch job start` runs it again",
          quote(entry.key.id));
   }
+  if (entry.job->dispatched && !entry.job->is_parent() && entry.evals.empty() && entry.allocs.empty()) {
+    Explanation queued{entry.key.id};
+    for (const TaskGroup& group : entry.job->groups) {
+      queued.groups.push_back({.name = group.name,
+                               .waiting = group.count,
+                               .note = "it is in the queue of " + quote(entry.job->parent_id) +
+                                       ", which is at its max_concurrent"});
+    }
+    return queued;
+  }
   // What a parent launches is the same job, less the block that makes it one.
   JobEntry child{entry.key};
   if (entry.job->is_parent()) {

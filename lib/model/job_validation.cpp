@@ -196,6 +196,11 @@ void check_job(const Checked<Job>& job) {
     job.error(&Job::parameterized, "Only a batch or sysbatch job can be parameterized; set its type.");
   std::ranges::for_each(job.each(&Job::periodic), check_periodic);
   std::ranges::for_each(job.each(&Job::parameterized), check_parameterized);
+  if (job->periodic && job->parameterized && job->parameterized->max_concurrent > 0) {
+    job.warn(&Job::parameterized,
+             "This max_concurrent does nothing, since each dispatch is a periodic job that never ends; see "
+             "prohibit_overlap.");
+  }
 
   if (job->groups.empty()) job.error(&Job::groups, "The job has no group.");
   std::set<std::string_view> names;

@@ -64,15 +64,27 @@ has_ended_children() { (($(api "/v1/job/$1/summary" | jq .Children.Dead) >= $2))
     'parameterized { max_concurrent = 1 }')"
   orch job dispatch -detach line
   queued=$(api /v1/job/line/dispatch -X PUT | jq -er .DispatchedJobID)
+  run -2 orch job explain "$queued"
+  contains "$output" 'in the queue of "line"'
   run -1 orch job eval "$queued"
   contains "$output" max_concurrent
   orch job stop -detach "$queued"
   run -1 orch job start "$queued"
   contains "$output" max_concurrent
+  "$ORCH" job dispatch -wait line 2>"$go.said" 3>&- &
+  eventually grep -q "Waiting for its turn" "$go.said"
   touch "$go"
-  run -4 orch job dispatch -wait line
+  wait $! || code=$?
+  equal "${code-0}" 4
   orch job start -detach "$queued"
   eventually has_allocs "$queued" failed
+}
+
+@test "a dispatch that is itself periodic cannot be waited for" {
+  orch run "$(job_file both batch true '' '' $'periodic { crons = ["@yearly"] }\nparameterized {}')"
+  run -125 orch job dispatch -wait both
+  contains "$output" "no end to wait for"
+  api_is '/v1/jobs?prefix=both/' length 0
 }
 
 @test "scale keeps within the scaling block, and revert goes back" {

@@ -62,6 +62,14 @@ TEST_CASE("a key that means nothing here gets one warning") {
   CHECK(split(warnings, '^').size() == 4);
 }
 
+TEST_CASE("certificates for an etcd that is reached in the clear get a warning") {
+  const auto warnings_for = [](const std::string& endpoint) {
+    return load("server {\netcd {\nca_file = \"ca.pem\"\nendpoints = [\"" + endpoint + "\"]\n}\n}").warnings;
+  };
+  CHECK_THAT(warnings_for("http://127.0.0.1:2379"), Contains("only for endpoints that start with https://"));
+  CHECK(warnings_for("https://127.0.0.1:2379").empty());
+}
+
 TEST_CASE("Consul is not assumed from a block that only turns it off") {
   CHECK_FALSE(load("consul { auto_advertise = false }").config.consul);
   CHECK(load("consul { auto_advertise = true }").config.consul->address == "http://127.0.0.1:8500");

@@ -120,6 +120,8 @@ TEST_CASE("a setting that can do nothing gets a warning") {
        "warning: No port is labelled \"htpp\". Did you mean \"http\"?"},
       {{.task = "env { P = \"${NOMAD_PORT_web}\" }"}, "a.hcl:6:7: warning: No port is labelled \"web\""},
       {{.job = "constraint {\nattribute = \"attr.kernel.name\"\nvalue = \"linux\"\n}"}, "is plain text"},
+      {{.job = "type = \"batch\"\nperiodic { crons = [\"@daily\"] }\nparameterized { max_concurrent = 1 }"},
+       "warning: This max_concurrent does nothing"},
       {{.job = "spread { attribute = \"${node.datacentre}\" }"}, "Did you mean \"node.datacenter\"?"},
   });
   CHECK(verdict({.group = "network {\nport \"a-b\" {}\n}", .task = "env { P = \"${NOMAD_PORT_a_b}\" }"}) ==
