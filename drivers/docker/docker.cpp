@@ -153,8 +153,11 @@ class Docker final : public Backend {
     if (run.notes["own_cpuset"].boolean()) return;
     const Value container = engine_.find(path_of(run) + "/json");
     const std::string& current = container["HostConfig"]["CpusetCpus"].text();
-    if (container.is_null() || current == wanted.cpus || (current.empty() && wanted.is_all)) return;
-    engine_.post(path_of(run) + "/update", Object{{"CpusetCpus", wanted.cpus}});
+    const bool looks_right = current == wanted.cpus || (current.empty() && wanted.is_all);
+    if (container.is_null()) return;
+    if (engine_.is_podman())
+      return pin_on_podman(run, container["State"]["Status"].text(), looks_right, wanted);
+    if (!looks_right) engine_.post(path_of(run) + "/update", Object{{"CpusetCpus", wanted.cpus}});
   }
 
   std::string address(const RunRecord& run) override {
@@ -197,6 +200,16 @@ class Docker final : public Backend {
   void release_network(const std::string& record) override { remove_containers_of(record, true); }
 
  private:
+  // Podman 4 lacks Docker's call for this. Its own needs a container that the runtime knows of, and the
+  // container's description goes on showing the cores that it was created with.
+  void pin_on_podman(const RunRecord& run, std::string_view status, bool created_right,
+                     const Pinning& wanted) {
+    if (status == "exited" || status == "stopped" || (status == "created" && created_right)) return;
+    const std::string path = "/libpod" + path_of(run);
+    if (status == "created") engine_.post(path + "/init");
+    engine_.post(path + "/update", Object{{"cpu", Object{{"cpus", wanted.cpus}}}});
+  }
+
   StringMap read_attributes(const std::stop_token& stop) {
     const Value info = engine_.get("/info", stop);
     Strings runtimes;

@@ -49,6 +49,7 @@ void Engine::ping(const std::stop_token& stop) {
   }
   const std::lock_guard lock(mutex_);
   version_ = version;
+  is_podman_ = response.headers.has("Libpod-Api-Version");
 }
 
 std::string Engine::version(const std::stop_token& stop) {
@@ -66,6 +67,12 @@ bool Engine::speaks_at_least(int major, int minor) {
   const auto parts = split(spoken, '.');
   return std::pair(parse_integer(parts.front()).value_or(0), parse_integer(parts.back()).value_or(0)) >=
          std::pair<std::int64_t, std::int64_t>(major, minor);
+}
+
+bool Engine::is_podman() {
+  version({});
+  const std::lock_guard lock(mutex_);
+  return is_podman_;
 }
 
 http::Reply Engine::open(http::Request request, std::optional<Duration> timeout) {

@@ -25,6 +25,7 @@ class Engine {
   // Learns which version of the API the engine speaks: new engines refuse old versions.
   void ping(const std::stop_token& stop = {});
   bool speaks_at_least(int major, int minor);
+  bool is_podman();
 
   Value get(const std::string& target, const std::stop_token& stop = {});
   Value post(const std::string& target, const Value& body = {}, std::optional<Duration> timeout = {});
@@ -46,6 +47,7 @@ class Engine {
   http::Client client_;
   std::mutex mutex_;
   std::string version_;
+  bool is_podman_ = false;
 };
 
 // Reads a process's output to its end. Without a terminal, the engine frames the two streams.
