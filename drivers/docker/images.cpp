@@ -1,7 +1,6 @@
 #include "drivers/docker/images.hpp"
 
 #include <algorithm>
-#include <set>
 #include <utility>
 
 #include <fmt/core.h>
@@ -15,6 +14,7 @@
 namespace orch::drivers::docker {
 namespace {
 
+constexpr Duration first_report = 2s;
 constexpr Duration report_interval = 10s;
 
 std::string auth_header(const Value& credentials) {
@@ -34,6 +34,8 @@ class PullProgress {
     layer.done = status == "Pull complete" || status == "Already exists";
     if (status == "Downloading") layer.bytes = event["progressDetail"]["current"].integer();
   }
+
+  bool has_begun() const { return !layers_.empty(); }
 
   std::string summary() const {
     std::int64_t done = 0;
@@ -68,20 +70,28 @@ void download(Engine& engine, const ImageName& image, const Pull& how, const Pro
   if (const Value credentials = how.credentials(); !credentials.is_null()) {
     request.headers.add("X-Registry-Auth", auth_header(credentials));
   }
+  Time heard_at = wall_clock();
+  const Time deadline = later(heard_at, how.timeout);
+  Time next_report = heard_at + first_report;
   progress.tell("Downloading image");
-  const Time deadline = later(wall_clock(), how.timeout);
-  Time next_report = wall_clock() + report_interval;
   PullProgress layers;
-  engine.follow(request, std::min(how.longest_silence, how.timeout), [&](const Value& event) {
-    if (wall_clock() > deadline) {
+  try {
+    engine.follow(request, std::min(how.longest_silence, how.timeout), [&](const Value& event) {
+      heard_at = wall_clock();
+      if (heard_at >= deadline) fail(Fault::unavailable, "timed out");
+      layers.add(event);
+      if (heard_at < next_report || !layers.has_begun()) return;
+      progress.tell(layers.summary());
+      next_report = heard_at + report_interval;
+    });
+  } catch (const Error&) {
+    if (wall_clock() >= deadline)
       fail(Fault::unavailable, "it took longer than the image_pull_timeout of {}",
            format_duration(how.timeout));
-    }
-    layers.add(event);
-    if (wall_clock() < next_report) return;
-    progress.tell(layers.summary());
-    next_report = wall_clock() + report_interval;
-  });
+    if (wall_clock() - heard_at < how.longest_silence) throw;
+    fail(Fault::unavailable, "nothing arrived within the plugin's pull_activity_timeout of {}",
+         format_duration(how.longest_silence));
+  }
 }
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <array>
 #include <cerrno>
 #include <csignal>
@@ -104,6 +105,16 @@ void enter_surroundings(const Launch& launch, pid_t keeper) {
   if (launch.isolation) join_root(*launch.isolation, keeper);
 }
 
+// execvp also says "Permission denied" of a missing program, if PATH has a folder that the user may not
+// search.
+bool is_nowhere_in_path(const std::string& program) {
+  const char* path = std::getenv("PATH");
+  if (path == nullptr || program.find('/') != std::string::npos) return false;
+  return std::ranges::none_of(split(path, ':'), [&](std::string_view folder) {
+    return access(fmt::format("{}/{}", folder, program).c_str(), F_OK) == 0;
+  });
+}
+
 [[noreturn]] void execute(const Launch& launch, Strings command) {
   if (launch.account) give_streams_to(*launch.account);
   // On the host, a user may work in a task directory that it could not reach by its path.
@@ -117,12 +128,13 @@ void enter_surroundings(const Launch& launch, pid_t keeper) {
   std::vector<char*> environment = c_strings(variables);
   environ = environment.data();
   execvp(command.front().c_str(), c_strings(command).data());
-  if (errno == ENOENT && command.front().find(' ') != std::string::npos) {
+  int reason = errno;
+  if (reason == EACCES && is_nowhere_in_path(command.front())) reason = ENOENT;
+  if (reason == ENOENT && command.front().find(' ') != std::string::npos) {
     fail(Fault::not_found,
          "there is no program {}; \"command\" takes the program alone, and \"args\" the rest",
          quote(command.front()));
   }
-  const int reason = errno;
   if (reason == ENOENT && access(command.front().c_str(), F_OK) == 0) {
     fail(Fault::not_found,
          "cannot run {}: its interpreter is missing (check the #! line, and its line ending)",

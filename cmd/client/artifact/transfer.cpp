@@ -32,6 +32,19 @@ http::Url web_url(http::Url url) {
   return url;
 }
 
+http::Reply send(const http::Client& server, const http::Request& request) {
+  try {
+    return server.open(request);
+  } catch (const Error& error) {
+    if (std::string_view(error.what()).find("certificate verify failed") == std::string_view::npos) throw;
+    fail(
+        Fault::unavailable,
+        "{}; the node must trust the certificate's authority, and the URL name its host, unless the artifact "
+        "has insecure = true",
+        error.what());
+  }
+}
+
 // The artifact's headers go to the server that it names, and not to another that this redirects to.
 http::Reply open_url(const Transfer& transfer, const std::string& address) {
   http::ClientOptions options{
@@ -49,7 +62,7 @@ http::Reply open_url(const Transfer& transfer, const std::string& address) {
       for (const auto& [name, value] : transfer.headers) request.headers.add(name, value);
       if (url.user_info.empty()) url.user_info = home.user_info;
     }
-    http::Reply reply = http::Client(url, options).open(request);
+    http::Reply reply = send(http::Client(url, options), request);
     if (reply.ok()) return reply;
     if (reply.status / 100 != 3 || !reply.headers.has("Location")) {
       // The file may be published, or the server mended, by the next try.
