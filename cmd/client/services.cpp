@@ -32,6 +32,15 @@ http::HostPort locate(const AllocState& state, const TaskRunner* task, std::stri
   return (mode == "driver" || mode.starts_with("alloc")) && !inner.host.empty() ? inner : outer;
 }
 
+// A container on a network of the user's own making is meant to be reached there, and not through the host.
+bool prefers_own_address(const Task& task, const Environment& environment) {
+  if (task.driver != "docker") return false;
+  const std::string network = environment.expand(task.config["network_mode"].text());
+  const Value& ipv6 = task.config["advertise_ipv6_address"];
+  return ipv6 == Value(true) || environment.expand(ipv6.text()) == "true" ||
+         !(network.empty() || network == "bridge" || network == "default");
+}
+
 Check expand(Check check, const Environment& environment) {
   for (std::string* text :
        {&check.name, &check.command, &check.path, &check.protocol, &check.port_label, &check.method,
@@ -77,7 +86,9 @@ Services::Plan Services::plan(const Service& service, TaskRunner* task,
   const AllocPtr alloc = state_.alloc();
   const std::string label = environment.expand(service.port_label);
   const std::string own_address = environment.expand(service.address);
-  const http::HostPort address = locate(state_, task, service.address_mode, label);
+  const bool at_container = service.address_mode == "auto" && own_address.empty() && task != nullptr &&
+                            prefers_own_address(*alloc->group().find_task(task->name()), environment);
+  const http::HostPort address = locate(state_, task, at_container ? "driver" : service.address_mode, label);
   const bool canary = alloc->is_canary();
   Plan plan{{.name = environment.expand(service.name),
              .tags = environment.expand(canary && !service.canary_tags.empty() ? service.canary_tags
