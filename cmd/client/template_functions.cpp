@@ -114,20 +114,37 @@ void add_key_functions(const TemplateWorld& world, tmpl::Functions& functions) {
   functions["safeTree"] = [&world](const Call& call) { return list_keys(world, call, true, true); };
 }
 
+Value secret(const TemplateWorld& world, const Call& call) {
+  const VaultClient::Caller caller = world.vault_caller();
+  StringMap data;
+  for (std::size_t i = 1; i < call.size(); ++i) {
+    const std::string& pair = call.text(i);
+    if (pair.empty()) continue;
+    const std::size_t equals = pair.find('=');
+    if (equals == std::string::npos) fail(Fault::invalid, "argument {} is not like \"key=value\"", i + 1);
+    data[std::string(trim(pair.substr(0, equals)))] = trim(pair.substr(equals + 1));
+  }
+  return world.watches.require(world.state.site.vault->secret(caller, std::string(trim(call.text(0))), data));
+}
+
+Value certificate(const TemplateWorld& world, const Call& call) {
+  const Value issued = secret(world, call)["Data"];
+  if (issued["certificate"].text().empty())
+    fail(Fault::invalid, "Vault's answer has no certificate; the path should be like \"pki/issue/ROLE\"");
+  const auto pem = [](const Value& text) { return text.text().empty() ? "" : text.text() + "\n"; };
+  Strings chain;
+  for (const Value& authority : issued["ca_chain"].list()) chain.push_back(pem(authority));
+  Value parts = Value::Object{{"Cert", pem(issued["certificate"])},
+                              {"Key", pem(issued["private_key"])},
+                              {"CA", pem(issued["issuing_ca"])},
+                              {"CAChain", chain}};
+  parts.set("Data", Value(parts));
+  return parts;
+}
+
 void add_vault_functions(const TemplateWorld& world, tmpl::Functions& functions) {
-  functions["secret"] = [&world](const Call& call) {
-    const VaultClient::Caller caller = world.vault_caller();
-    StringMap data;
-    for (std::size_t i = 1; i < call.size(); ++i) {
-      const std::string& pair = call.text(i);
-      if (pair.empty()) continue;
-      const std::size_t equals = pair.find('=');
-      if (equals == std::string::npos) fail(Fault::invalid, "argument {} is not like \"key=value\"", i + 1);
-      data[std::string(trim(pair.substr(0, equals)))] = trim(pair.substr(equals + 1));
-    }
-    return world.watches.require(
-        world.state.site.vault->secret(caller, std::string(trim(call.text(0))), data));
-  };
+  functions["secret"] = [&world](const Call& call) { return secret(world, call); };
+  functions["pkiCert"] = [&world](const Call& call) { return certificate(world, call); };
   functions["secrets"] = [&world](const Call& call) {
     const VaultClient::Caller caller = world.vault_caller();
     return world.watches.get(world.state.site.vault->list(caller, std::string(trim(call.text(0)))));
@@ -145,6 +162,8 @@ void add_local_functions(const TemplateWorld& world, tmpl::Functions& functions)
   };
   functions["file"] = [&world](const Call& call) {
     const std::string path = world.environment.task_path(call.text(0));
+    // Waiting will not mend a path that leads out.
+    world.state.dir.read(path);
     const auto fetch = [&dir = world.state.dir, path](const Reading&, const std::stop_token&) {
       const std::optional<std::string> bytes = dir.read(path);
       return Reading{bytes ? Value(*bytes) : Value(), {}, wall_clock() + 2s};

@@ -116,11 +116,12 @@ std::string worst_status(const Value& checks) {
   return worst;
 }
 
-Value::List consul_instances(const TemplateWorld& world, const ServiceQuery& query,
+// `kind` is "service", or "connect" for the ways into it from Consul's mesh.
+Value::List consul_instances(const TemplateWorld& world, const ServiceQuery& query, std::string_view kind,
                              const std::string& asked) {
+  const std::string path = fmt::format("/v1/health/{}/{}", kind, http::escape(query.name));
   const Value found = world.watches.get(
-      from_consul(world, fmt::format("service({})", asked),
-                  http::make_target("/v1/health/service/" + http::escape(query.name), query.place)));
+      from_consul(world, fmt::format("{}({})", kind, asked), http::make_target(path, query.place)));
   Value::List instances;
   for (const Value& entry : found.list()) {
     const Value& node = entry["Node"];
@@ -148,12 +149,13 @@ Value::List consul_instances(const TemplateWorld& world, const ServiceQuery& que
   return instances;
 }
 
-Value service(const TemplateWorld& world, const Call& call) {
+Value service(const TemplateWorld& world, const Call& call, std::string_view kind) {
   const std::string asked = call.size() > 1 ? call.text(0) + "|" + call.text(1) : call.text(0);
   const ServiceQuery query(asked);
   if (query.name.empty()) return Value::List();
-  return world.state.site.consul == nullptr ? built_in_instances(world, query)
-                                            : consul_instances(world, query, asked);
+  return world.state.site.consul == nullptr && kind == "service"
+             ? built_in_instances(world, query)
+             : consul_instances(world, query, kind, asked);
 }
 
 Value from_catalog(const TemplateWorld& world, const Call& call, std::string_view function,
@@ -186,12 +188,27 @@ Value node(const TemplateWorld& world, const Call& call) {
   return found;
 }
 
+Value mesh_roots(const TemplateWorld& world) {
+  Value::List roots =
+      world.watches.require(from_consul(world, "caRoots", "/v1/agent/connect/ca/roots"))["Roots"].list();
+  for (Value& root : roots) root.set("RootCertPEM", Value(root["RootCert"]));
+  return roots;
+}
+
+Value mesh_certificate(const TemplateWorld& world, const Call& call) {
+  return world.watches.require(from_consul(world, fmt::format("caLeaf({})", call.text(0)),
+                                           "/v1/agent/connect/ca/leaf/" + http::escape(call.text(0))));
+}
+
 }  // namespace
 
 void add_service_functions(const TemplateWorld& world, tmpl::Functions& functions) {
   functions["nomadService"] = [&world](const Call& call) { return nomad_service(world, call); };
   functions["nomadServices"] = [&world](const Call&) { return nomad_services(world); };
-  functions["service"] = [&world](const Call& call) { return service(world, call); };
+  functions["service"] = [&world](const Call& call) { return service(world, call, "service"); };
+  functions["connect"] = [&world](const Call& call) { return service(world, call, "connect"); };
+  functions["caRoots"] = [&world](const Call&) { return mesh_roots(world); };
+  functions["caLeaf"] = [&world](const Call& call) { return mesh_certificate(world, call); };
   functions["services"] = [&world](const Call& call) { return services(world, call); };
   functions["node"] = [&world](const Call& call) { return node(world, call); };
   functions["nodes"] = [&world](const Call& call) { return from_catalog(world, call, "nodes", "nodes"); };

@@ -275,7 +275,8 @@ const Strings& task_function_names() {
       "env",          "envOrDefault",  "datacenters", "node",           "nodes",        "mustEnv",
       "file",         "key",           "keyExists",   "keyOrDefault",   "ls",           "safeLs",
       "tree",         "safeTree",      "service",     "services",       "secret",       "secrets",
-      "nomadService", "nomadServices", "nomadVar",    "nomadVarExists", "nomadVarList", "nomadVarListSafe"};
+      "nomadService", "nomadServices", "nomadVar",    "nomadVarExists", "nomadVarList", "nomadVarListSafe",
+      "pkiCert",      "connect",       "caLeaf",      "caRoots"};
   return names;
 }
 

@@ -76,6 +76,22 @@ TEST_CASE("helper functions take their main operand last") {
         " {\n   \"x\": 1,\n   \"y\": 2\n }|x: 1\n\"y\": 2");
 }
 
+TEST_CASE("the other helpers of consul-template and sprig") {
+  check_lines(R"x(
+    {{md5sum "a"}} {{sha256Hex "a" | trunc 8}} {{sha1sum "a" | trunc 8}} {{sha256sum "a" | trunc 8}}  ==>  0cc175b9c0f1b6a831c399e269772661 ca978112 86f7e437 ca978112
+    {{base64URLEncode "??>"}} {{base64URLDecode "Pz8-"}} {{b64enc "??>"}} {{b64dec "Pz8+"}}  ==>  Pz8- ??> Pz8+ ??>
+    {{toLower "Ab"}} {{toTitle "ab cd"}} {{trimPrefix "a" "aba"}} {{trimSuffix "a" "aba"}} {{trimSpace " a "}} {{replace "a" "b" "aa"}} {{println 1 2 | len}}  ==>  ab Ab Cd ba ab a bb 4
+    {{regexMatch "^h" .s}} {{regexFind "[0-9]+" "a12b3"}} {{regexFindAll "[0-9]" "1a23" -1}} {{sprig_regexReplaceAll "a" "bab" "c"}}  ==>  true 12 [1 2 3] bcb
+    {{parseBool "true"}} {{parseFloat "1.5"}} {{parseUint "3"}} {{minimum 2 3}} {{splitToMap "," "=" "a=1,b=2"}} {{toUnescapedJSON "<"}}  ==>  true 1.5 3 2 map[a:1 b:2] "<"
+    {{in .list "a"}} {{containsAll (list "a" "z") .list}} {{containsAny (list "a" "z") .list}} {{containsNone (list "z") .list}} {{containsNotAll (list "a") .list}}  ==>  true false true true false
+    {{range $top, $pairs := byKey .pairs}}{{$top}}:{{(first $pairs).Key}}{{end}} {{explodeMap (dict "a/b" 1)}} {{mergeMap .map (dict "x" 9 "z" 3)}} {{mergeMapWithOverride .map (dict "x" 9)}}  ==>  a:b map[a:map[b:1]] map[x:1 y:2 z:3] map[x:9 y:2]
+    {{sub 5 2}} {{mul 2 3}} {{div 7 2}} {{mod 7 4}} {{add1 1}} {{max 1 3 2}} {{min 2 1}} {{ceil 1.2}} {{floor 1.8}} {{atoi "4"}} {{int "5"}} {{until 2}} {{untilStep 1 6 2}}  ==>  3 6 3 3 2 3 1 2 1 4 5 [0 1] [1 3 5]
+    {{rest .list}} {{initial .list}} {{reverse .list}} {{without .list "b"}} {{prepend .empty 1}} {{concat .list .list | len}} {{compact (list "" "a")}} {{sortAlpha (list "b" "a")}} {{has "a" .list}}  ==>  [b c] [a b] [c b a] [a c] [1] 6 [a] [a b] true
+    {{get .map "x"}} {{hasKey .map "z"}} {{pick .map "x"}} {{omit .map "x"}} {{values .map}} {{coalesce 0 "" "c"}} {{ternary "y" "n" false}} {{empty .empty}}  ==>  1 false map[x:1] map[y:2] [1 2] c n true
+    {{substr 1 3 .s}} {{repeat 2 "ab"}} {{squote "a"}} {{trimAll "$" "$a$"}} {{hasPrefix "hu" .s}} {{hasSuffix "hu" .s}} {{base "a/b"}} {{splitList "," "a,b"}} {{(sprig_split "," "a,b")._1}} {{(fromJson "[1]") | toJson}}  ==>  us abab 'a' a true false b [a b] b [1]
+  )x");
+}
+
 TEST_CASE("a variable's items read as a map of strings, and have methods too") {
   check_lines(R"x(
     {{with nomadVar "p"}}{{.user}} {{.user.Value | toUpper}} {{.user | toJSON}} {{index . "a-b"}} [{{.gone}}] {{.Metadata.Path}}{{end}}  ==>  ann ANN "ann" 1 [] p
