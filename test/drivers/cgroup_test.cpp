@@ -10,6 +10,7 @@
 #include "drivers/cgroup/cores.hpp"
 #include "lib/base/json.hpp"
 #include "test/drivers/rig.hpp"
+#include "test/support/skip.hpp"
 
 using namespace orch;
 using namespace orch::drivers;
@@ -19,12 +20,18 @@ namespace fs = std::filesystem;
 namespace {
 
 struct CgroupRig : Rig {
-  // Without cgroups, the one thing to check is that the driver says so.
-  bool usable() const {
+  bool skipped(std::size_t cores_needed = 1) const {
     const std::string health = drivers->health().at("raw_exec").description;
     if (getenv("ORCH_TEST_NEEDS_CGROUPS") != nullptr) REQUIRE(health == "Healthy");
-    if (health != "Healthy") CHECK_THAT(health, Catch::Contains("cannot limit"));
-    return health == "Healthy" && all().size() > 1;
+    if (health != "Healthy") {
+      REQUIRE_THAT(health, Catch::Contains("cannot limit"));
+      report_skip("this user " + health.substr(health.find("cannot limit")));
+    } else if (all().size() < cores_needed) {
+      report_skip(fmt::format("this needs {} cores", cores_needed));
+    } else {
+      return false;
+    }
+    return true;
   }
 
   static std::string allowed(const std::string& pid) {
@@ -75,7 +82,7 @@ TEST_CASE("every core may be reserved, and a failed pin is repaired and tried ag
 }
 
 TEST_CASE_METHOD(CgroupRig, "a task past its memory limit is reported as killed for it", "[cgroup]") {
-  if (!usable()) return;
+  if (skipped()) return;
   TaskSpec spec = shell("exec dd if=/dev/zero of=/dev/null bs=60M count=1");
   spec.limits.memory_mb = 20;
   CHECK(wait_for(*start(spec)).oom_killed);
@@ -86,9 +93,23 @@ TEST_CASE_METHOD(CgroupRig, "a task past its memory limit is reported as killed 
   CHECK(roomy->usage().peak_memory_bytes > 50 << 20);
 }
 
+TEST_CASE_METHOD(CgroupRig, "a task's share of busy CPUs follows its cpu", "[cgroup]") {
+  if (skipped()) return;
+  const auto share_of = [&](std::int64_t mhz) {
+    TaskSpec spec = sleeper();
+    spec.limits.cpu_mhz = mhz;
+    start(spec);
+    const std::string cgroup = root("cpu") + "/" + spec.run.str();
+    CHECK_THAT(read_file(cgroup + "/cgroup.procs"), Catch::Contains(first_line(spec)));
+    return std::stod(
+        read_file(cgroup + (fs::exists(cgroup + "/cpu.weight") ? "/cpu.weight" : "/cpu.shares")));
+  };
+  CHECK(share_of(8000) / share_of(2000) == Approx(4).epsilon(0.02));
+}
+
 TEST_CASE_METHOD(CgroupRig, "a reserved core is one task's alone, across a restart, until it ends",
                  "[cgroup]") {
-  if (!usable()) return;
+  if (skipped(2)) return;
   const int core = *all().begin();
   CpuSet rest = all();
   rest.erase(core);
@@ -111,7 +132,7 @@ TEST_CASE_METHOD(CgroupRig, "a reserved core is one task's alone, across a resta
 }
 
 TEST_CASE_METHOD(CgroupRig, "a stale cpuset that holds a core blocks no task", "[cgroup]") {
-  if (!usable()) return;
+  if (skipped(2)) return;
   const int core = *all().begin();
   const TaskSpec sharer = sleeper();
   const auto sharing = start(sharer);
@@ -126,7 +147,7 @@ TEST_CASE_METHOD(CgroupRig, "a stale cpuset that holds a core blocks no task", "
 }
 
 TEST_CASE_METHOD(CgroupRig, "an agent removes its own stale cgroups and no other agent's", "[cgroup]") {
-  if (!usable()) return;
+  if (skipped()) return;
   const CgroupRig other;
   const TaskSpec theirs = other.sleeper();
   other.start(theirs);

@@ -7,6 +7,7 @@
 #include <catch2/catch.hpp>
 
 #include "test/drivers/rig.hpp"
+#include "test/support/skip.hpp"
 
 using namespace orch;
 using namespace orch::drivers;
@@ -17,11 +18,12 @@ namespace fs = std::filesystem;
 namespace {
 
 struct ExecRig : Rig {
-  // Without root, the one thing to check is that the driver says so.
-  bool usable() const {
+  bool skipped() const {
     const Health health = drivers->health().at("exec");
-    if (!health.healthy) CHECK_THAT(health.description, Contains("root"));
-    return health.healthy;
+    if (health.healthy) return false;
+    REQUIRE_THAT(health.description, Contains("root"));
+    report_skip(health.description);
+    return true;
   }
   TaskSpec isolated(const std::string& script) const { return shell(script, "exec"); }
 };
@@ -29,7 +31,7 @@ struct ExecRig : Rig {
 }  // namespace
 
 TEST_CASE_METHOD(ExecRig, "an exec task sees its own files and processes, and no others") {
-  if (!usable()) return;
+  if (skipped()) return;
   const TaskSpec spec =
       isolated("echo a >/local/a; echo b >/alloc/b; echo /proc/[0-9]*; ls -d /root /home /var " + dir.path() +
                " 2>/dev/null; ls /proc/1/root 2>&1 | grep -c denied; touch /usr/x 2>&1 | grep -c Read-only; "
@@ -41,7 +43,7 @@ TEST_CASE_METHOD(ExecRig, "an exec task sees its own files and processes, and no
 }
 
 TEST_CASE_METHOD(ExecRig, "an exec task is nobody, with no capability but binding low ports") {
-  if (!usable()) return;
+  if (skipped()) return;
   TaskSpec spec = isolated("id -un; grep -E 'CapEff|NoNewPrivs' /proc/self/status");
   CHECK(output_of(spec) == "nobody\nCapEff:\t0000000000000400\nNoNewPrivs:\t1\n");
   spec = isolated("grep CapBnd /proc/self/status");
@@ -57,8 +59,33 @@ TEST_CASE_METHOD(ExecRig, "an exec task is nobody, with no capability but bindin
   }
 }
 
+TEST_CASE_METHOD(ExecRig, "an exec task has its own IPC and PID namespaces, unless it asks for the host's") {
+  if (skipped()) return;
+  for (const std::string kind : {"ipc", "pid"}) {
+    const std::string link = "/proc/self/ns/" + kind;
+    const std::string hosts = fs::read_symlink(link).string() + "\n";
+    CHECK_THAT(output_of(isolated("readlink " + link)), Contains(kind + ":[") && !Contains(hosts));
+    TaskSpec sharing = isolated("readlink " + link);
+    sharing.config.set(kind + "_mode", "host");
+    CHECK(output_of(sharing) == hosts);
+  }
+}
+
+TEST_CASE_METHOD(ExecRig, "a later agent finds an exec task, enters it and stops it") {
+  if (skipped()) return;
+  const TaskSpec spec = isolated("echo up; exec sleep 100");
+  start(spec);
+  first_line(spec);
+  restart();
+  const auto running = drivers->recover(spec.run);
+  drivers->remove_leftovers({});
+  CHECK(test::output_of(*running->exec({{"id", "-un"}})) == "nobody\n[0]");
+  running->stop("", 60s);
+  CHECK(wait_for(*running).signal == SIGINT);
+}
+
 TEST_CASE_METHOD(ExecRig, "an exec task with no handler ends at its stop signal") {
-  if (!usable()) return;
+  if (skipped()) return;
   const auto running = start(task("exec", Value::Object{{"command", "sleep"}, {"args", Strings{"100"}}}));
   CHECK(test::output_of(*running->exec({{"sh", "-c", "id -un; cat /proc/2/comm; tty"}, true})) ==
         "nobody\r\nsleep\r\n/dev/pts/0\r\n[0]");
@@ -66,8 +93,19 @@ TEST_CASE_METHOD(ExecRig, "an exec task with no handler ends at its stop signal"
   CHECK(wait_for(*running).signal == SIGINT);
 }
 
+TEST_CASE_METHOD(ExecRig, "a missing program is called missing, even if PATH has a closed folder") {
+  if (skipped()) return;
+  TaskSpec spec = task("exec", Value::Object{{"command", "absent"}});
+  make_directories(spec.task_dir() + "/closed", 0700);
+  replace_file(spec.task_dir() + "/tmp/plain", "", 0644);
+  spec.env["PATH"] = "/closed:/tmp:/bin";
+  CHECK_THROWS_WITH(start(spec), Contains("No such file"));
+  spec.config.set("command", "plain");
+  CHECK_THROWS_WITH(start(spec), Contains("Permission denied"));
+}
+
 TEST_CASE_METHOD(ExecRig, "volumes and dns settings appear in the root, even under /etc") {
-  if (!usable()) return;
+  if (skipped()) return;
   make_directories(dir / "volume");
   fs::permissions(dir / "volume", fs::perms::all);
   TaskSpec spec =
@@ -79,7 +117,7 @@ TEST_CASE_METHOD(ExecRig, "volumes and dns settings appear in the root, even und
 }
 
 TEST_CASE_METHOD(ExecRig, "a link left in the task's directory makes no mount point on the host") {
-  if (!usable()) return;
+  if (skipped()) return;
   make_directories(dir / "outside");
   TaskSpec spec = isolated("true");
   fs::create_directory_symlink(dir / "outside", spec.task_dir() + "/data");
@@ -89,7 +127,7 @@ TEST_CASE_METHOD(ExecRig, "a link left in the task's directory makes no mount po
 }
 
 TEST_CASE_METHOD(ExecRig, "an exec task does not see what the agent keeps in its private/") {
-  if (!usable()) return;
+  if (skipped()) return;
   const TaskSpec spec = isolated("ls /private");
   make_directories(spec.task_dir() + "/private");
   replace_file(spec.task_dir() + "/private/token", "secret", 0644);
@@ -97,7 +135,7 @@ TEST_CASE_METHOD(ExecRig, "an exec task does not see what the agent keeps in its
 }
 
 TEST_CASE_METHOD(ExecRig, "chroot_env replaces the system folders") {
-  if (!usable()) return;
+  if (skipped()) return;
   for (const char* path : {"/bin", "/lib", "/lib64"}) settings.chroot_env[path] = path;
   restart();
   CHECK(output_of(isolated("test -e /usr || test -e /etc/passwd || echo bare")) == "bare\n");
