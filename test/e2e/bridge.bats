@@ -3,9 +3,13 @@
 load helpers
 load drivers
 
-setup_file() {
+requirements() {
   needs_root
   needs dockerd busybox iptables /usr/lib/cni/bridge
+}
+
+setup_file() {
+  meets_requirements || return 0
   # Another machine, 192.0.2.2, on a wire to this one.
   ip netns add outside
   ip link add wire type veth peer name wire netns outside
@@ -24,6 +28,7 @@ setup_file() {
   eventually driver_is_healthy docker
 }
 
+setup() { requirements; }
 teardown_file() { stop_all; }
 
 BRIDGE='network {
@@ -68,6 +73,30 @@ nothing_is_left() {
   contains "$output" "nameserver 192.0.2.53"
   contains "$output" "192.0.2.9 db"
   retire mixed
+  eventually nothing_is_left
+}
+
+@test "a service with address_mode alloc is announced, and checked, inside the bridge network" {
+  serve web "$BRIDGE" "$(driver_task main exec "$(sh_config "$SERVER")")" 'service {
+    name = "outer"
+    port = "http"
+  }
+  service {
+    name         = "inner"
+    port         = "http"
+    address_mode = "alloc"
+    check {
+      type         = "http"
+      path         = "/"
+      address_mode = "alloc"
+      interval     = "1s"
+      timeout      = "5s"
+    }
+  }'
+  eventually service_is outer 192.0.2.1:8080
+  service_is inner "$(inside web busybox ip -o -4 address show eth0 | grep -o '172\.26\.[0-9.]*' | head -1):80"
+  eventually api_is "/v1/client/allocation/$(alloc_of web)/checks" '.[].Status' success
+  retire web
   eventually nothing_is_left
 }
 

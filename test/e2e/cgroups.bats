@@ -19,8 +19,6 @@ sleeper() { driver_task main "${1:-raw_exec}" "$(sh_config 'exec sleep 1000')"; 
 
 root_of() { jq -r ".$1" "$BATS_TEST_TMPDIR/data/client/drivers/cgroup"; }
 
-has_cores() { equal "$(cores_of "$1")" "$2"; }
-
 @test "a task past its memory is OOM Killed" {
   run -137 finish hungry "$(driver_task main exec "$(sh_config 'exec tail /dev/zero')")"
   contains "$(events_of hungry)" "OOM Killed"

@@ -3,8 +3,10 @@
 
 load helpers
 
+requirements() { ((EUID == 0)) || skip "network namespaces need root"; }
+
 setup_file() {
-  ((EUID == 0)) || skip "network namespaces need root"
+  meets_requirements || return 0
   ip link add hub type bridge
   ip address add 10.77.0.100/24 dev hub
   ip link set hub up
@@ -57,6 +59,7 @@ END
 }
 
 setup() {
+  requirements
   pids=$BATS_TEST_TMPDIR/pids
   ip link set wire1 master hub
   start_server
@@ -104,11 +107,13 @@ heal() { ip link set wire1 master hub; }
   eventually not first_runs
 }
 
-@test "a partitioned node's work is replaced, and the node stops it when it is back" {
-  run_on_first web
+@test "a partitioned node's work and services are replaced, and the node stops it when it is back" {
+  run_on_first web 'service { name = "web" }'
+  eventually api_is /v1/service/web '.[].AllocID' "$first"
   partition
   eventually node_is c1 down
   eventually runs_on web c2
+  eventually api_is /v1/service/web '.[].AllocID' "$(alloc_of web)"
   first_is lost
   first_runs
   run -1 orch alloc logs "$first"

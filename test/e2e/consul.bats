@@ -17,7 +17,7 @@ stop_consul() {
 }
 
 setup() {
-  needs consul busybox
+  needs consul busybox openssl
   trail=$BATS_TEST_TMPDIR/trail
   start_consul
   config=$(durable_config 'consul { address = "127.0.0.1:8500" }')
@@ -77,4 +77,41 @@ registered() { consul_api api_is /v1/agent/services '[.[].Service] | sort | join
   has_allocs app running
   start_consul
   eventually rendered late yes
+}
+
+@test "templates read Consul's key tree and its catalog" {
+  for key in app/a app/deep/b apple; do consul_api api "/v1/kv/$key" -X PUT -d "of-$key"; done
+  consul_api api /v1/catalog/register -X PUT -d '{"Node": "far", "Address": "192.0.2.7", "NodeMeta": {"rack": "r1"},
+    "Service": {"Service": "db", "Port": 5432, "Tags": ["blue"]}}'
+  own=$(consul_api api /v1/agent/self | jq -r .Config.NodeName)
+  eventually consul_api api_is /v1/catalog/services keys '["consul","db"]'
+  orch run -detach "$(reader_job app "$(template '{{ range tree "app" }}{{ .Key }}={{ .Value }};{{ end }}
+{{ safeTree "app" | explode | toJSON }} {{ keyExists "app/a" }} {{ keyExists "app/z" }} {{ keyOrDefault "app/z" "none" }}
+{{ datacenters }} {{ len nodes }} {{ range nodes "@dc1" }}{{ if eq .Node "far" }}{{ .Address }}{{ end }}{{ end }}
+{{ with node }}{{ .Node.Node }}{{ end }} {{ with node "absent" }}?{{ else }}-{{ end }}
+{{ with node "far@dc1" }}{{ .Node.Meta.rack }}{{ range .Services }} {{ .Service }}:{{ .Port }}{{ end }}{{ end }}
+{{ range services }}{{ .Name }}{{ .Tags }}{{ end }}' 'change_mode = "noop"')")"
+  eventually rendered app "a=of-app/a;deep/b=of-app/deep/b;
+{\"a\":\"of-app/a\",\"deep\":{\"b\":\"of-app/deep/b\"}} true false none
+[dc1] 2 192.0.2.7
+$own -
+r1 db:5432
+consul[]db[blue]"
+  consul_api api /v1/catalog/deregister -X PUT -d '{"Node": "far"}'
+  eventually prints "[dc1] 1 " orch alloc fs "$(alloc_of app)" main/local/out
+
+  orch run -detach "$(reader_job astray "$(template '{{ nodes "@elsewhere" }}')")"
+  eventually events_say astray "No path to datacenter"
+}
+
+@test "templates get certificates and addresses from Consul's service mesh" {
+  consul_api api /v1/agent/service/register -X PUT -d '{"Name": "db", "Port": 5432, "Connect": {"Native": true}}'
+  consul_api api /v1/agent/service/register -X PUT -d '{"ID": "outside", "Name": "db", "Port": 5433}'
+  orch run -detach "$(reader_job app "$(template '{{ range connect "db" }}{{ .Port }};{{ end }}')
+    $(template '{{ range caRoots }}{{ .RootCertPEM }}{{ end }}' '' local/roots)
+    $(template '{{ with caLeaf "app" }}{{ .CertPEM }}{{ .PrivateKeyPEM }}{{ end }}' '' local/leaf)")"
+  eventually grep -x '5432;' "$trail"
+  cd "$BATS_TEST_TMPDIR/data/alloc/$(alloc_of app)/main/local"
+  openssl verify -CAfile roots leaf
+  equal "$(openssl pkey -in leaf -pubout)" "$(openssl x509 -in leaf -noout -pubkey)"
 }

@@ -3,9 +3,13 @@
 load helpers
 load drivers
 
-setup_file() {
+requirements() {
   needs_root
   needs dockerd busybox iptables
+}
+
+setup_file() {
+  meets_requirements || return 0
   use_own_engine
   mkdir "$BATS_FILE_TMPDIR/volume"
   CONFIG=$(durable_config "$(only_drivers docker,raw_exec)
@@ -19,6 +23,7 @@ setup_file() {
   busybox_root | docker import - localhost/box:1
 }
 
+setup() { requirements; }
 teardown_file() { stop_all; }
 
 @test "an engine that starts after the agent is noticed" {
@@ -61,6 +66,70 @@ teardown_file() { stop_all; }
   eventually no_containers
 }
 
+@test "the engine acts on a container's config" {
+  serve keyed $'network {\nport "http" {}\n}' "$(driver_task main docker 'image = "localhost/box:1"
+    entrypoint         = ["/bin/sh", "-c"]
+    args               = ["httpd -p $NOMAD_PORT_http -h /etc; sleep 1000"]
+    init               = true
+    interactive        = true
+    hostname           = "keyed"
+    mac_address        = "02:00:00:00:00:07"
+    dns_servers        = ["192.0.2.53"]
+    dns_search_domains = ["example.org"]
+    extra_hosts        = ["db:192.0.2.9"]
+    group_add          = ["77"]
+    cap_drop           = ["all"]
+    cap_add            = ["net_bind_service"]
+    security_opt       = ["no-new-privileges"]
+    readonly_rootfs    = true
+    shm_size           = 1048576
+    ipc_mode           = "private"
+    runtime            = "runc"
+    pids_limit         = 50
+    cpu_hard_limit     = true
+    oom_score_adj      = 300
+    port_map { http = 80 }
+    ulimit { nofile = "100:200" }
+    sysctl = { "net.core.somaxconn" = "321" }
+    devices = [{ host_path = "/dev/zero", container_path = "/dev/nought" }]
+    mounts  = [{ type = "bind", source = "local", target = "/seen", readonly = true }]' 'kill_timeout = "1ms"')"
+  eventually prints keyed curl -s "127.0.0.1:$(api "/v1/allocation/$(alloc_of keyed)" | jq '.AllocatedResources.Shared.Ports[0].Value')/hostname"
+  run -0 inside keyed sh -c 'cd /proc; cat 1/comm /sys/class/net/eth0/address /etc/resolv.conf /etc/hosts 1/status mounts
+    echo limits $(ulimit -Sn) $(ulimit -Hn) $(cat sys/net/core/somaxconn 1/oom_score_adj) $(head -c 3 /dev/nought | wc -c)
+    touch /x /seen/x; id -G'
+  for part in init 02:00:00:00:00:07 "nameserver 192.0.2.53" "search example.org" $'192.0.2.9\tdb' " 77" size=1024k \
+    $'CapBnd:\t0000000000000400' $'NoNewPrivs:\t1' "limits 100 200 321 300 3" " /x: Read-only" "/seen/x: Read-only"; do
+    contains "$output" "$part"
+  done
+  equal "$(docker inspect "main-$(alloc_of keyed)" | jq -c '.[].HostConfig | [.PidsLimit, .CpuQuota > 0, .CpuShares]')" "[50,true,10]"
+  retire keyed
+}
+
+@test "a container's service has the address that its address_mode names" {
+  docker network create own
+  # offer JOB CONFIG: a service named JOB-MODE for each mode.
+  offer() {
+    local mode services
+    for mode in auto host driver; do
+      services+=$(printf '\nservice {\nname = "%s"\nport = "http"\naddress_mode = "%s"\n%s\n}' "$1-$mode" "$mode" \
+        $'check {\ntype = "tcp"\naddress_mode = "driver"\ninterval = "1s"\ntimeout = "5s"\n}')
+    done
+    serve "$1" $'network {\nport "http" {\nstatic = 8080\n'"${3-}"$'\n}\n}' \
+      "$(container main 'exec httpd -f -p 80' "$2" "kill_timeout = \"1ms\"$services")"
+    inner=$(docker inspect -f '{{range .NetworkSettings.Networks}}{{.IPAddress}}{{end}}' "main-$(alloc_of "$1")"):80
+    eventually api_is "/v1/client/allocation/$(alloc_of "$1")/checks" '[.[].Status] | unique' '["success"]'
+  }
+  offer mapped 'port_map { http = 80 }'
+  eventually service_is mapped-driver "$inner"
+  service_is mapped-auto 127.0.0.1:8080
+  retire mapped
+  offer routed $'ports = ["http"]\nnetwork_mode = "own"' 'to = 80'
+  eventually service_is routed-driver "$inner"
+  service_is routed-auto "$inner"
+  service_is routed-host 127.0.0.1:8080
+  retire routed
+}
+
 @test "a container that ignores its stop signal is killed" {
   serve deaf "$(container main 'exec sleep 1000' '' 'kill_timeout = "100ms"')"
   retire deaf
@@ -81,14 +150,7 @@ teardown_file() { stop_all; }
 }
 
 @test "containers leave a reserved core, and get it back" {
-  needs_two_cores
-  serve sharer "$(container main 'exec sleep 1000' '' 'kill_timeout = "1ms"')"
-  all=$(cores_of sharer)
-  serve owner "$(TASK_CPU='cores = 1' container main 'exec sleep 1000' '' 'kill_timeout = "1ms"')"
-  not inside sharer taskset -c "$(cores_of owner)" true
-  retire owner
-  eventually prints "$all" cores_of sharer
-  retire sharer
+  containers_share_cores
 }
 
 @test "a container outlives a killed agent, and its output and exit code are not lost" {
@@ -106,6 +168,7 @@ teardown_file() { stop_all; }
 @test "a container outlives a restart of its engine" {
   serve steady "$(container main 'trap "echo heard" USR1; trap exit TERM; while :; do sleep 1 & wait; done')"
   stop_agent engine
+  eventually driver_is_healthy docker false
   start_docker
   heard() { orch alloc signal -s USR1 "$(alloc_of steady)" && prints heard orch alloc logs -job steady; }
   eventually heard

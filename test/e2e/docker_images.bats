@@ -6,9 +6,13 @@ load drivers
 export IMAGE=127.0.0.1:5000/box:1
 AUTH=$'auth {\nusername = "ann"\npassword = "p>?w"\n}'
 
-setup_file() {
+requirements() {
   needs_root
   needs dockerd docker-registry htpasswd busybox iptables
+}
+
+setup_file() {
+  meets_requirements || return 0
   cd "$BATS_FILE_TMPDIR" || return
   use_own_engine
   htpasswd -Bbc passwords ann 'p>?w'
@@ -28,13 +32,18 @@ END
 }
 
 teardown() {
+  meets_requirements || return 0
+  kill -CONT "$(agent_pid registry)"
   stop_agent
   docker rmi -f "$IMAGE"
 }
 
 teardown_file() { stop_all; }
 
-setup() { docker rmi -f "$IMAGE"; }
+setup() {
+  requirements
+  docker rmi -f "$IMAGE"
+}
 
 # with_plugin HCL
 with_plugin() {
@@ -61,6 +70,17 @@ with_plugin() {
   finish filed "$(container main true)"
 }
 
+@test "the plugin's endpoint comes before DOCKER_HOST, and its settings allow what is refused by default" {
+  engine=$DOCKER_HOST
+  DOCKER_HOST=unix://$BATS_TEST_TMPDIR/none with_plugin "endpoint = \"$engine\"
+    allow_caps = [\"net_admin\"]
+    volumes { enabled = true }"
+  finish allowed "$(container main 'ip link set lo mtu 1300 && touch /host/made' "$AUTH
+    cap_add = [\"net_admin\"]
+    volumes = [\"$BATS_TEST_TMPDIR:/host\"]")"
+  [[ -e $BATS_TEST_TMPDIR/made ]]
+}
+
 @test "credentials come from a helper" {
   printf '#!/bin/sh\necho %s\n' "'"'{"Username": "ann", "Secret": "p>?w"}'"'" >"$BATS_TEST_TMPDIR/docker-credential-test"
   chmod +x "$BATS_TEST_TMPDIR/docker-credential-test"
@@ -81,4 +101,18 @@ with_plugin() {
   finish pulled "$(container main true "$AUTH")"
   eventually not docker image inspect "$IMAGE"
   docker image inspect localhost/own:1
+}
+
+@test "a slow pull tells of its progress, and a stalled one fails at its timeout" {
+  with_plugin ''
+  kill -STOP "$(agent_pid registry)"
+  run ! finish stalled "$(container main true "$AUTH"$'\nimage_pull_timeout = "100ms"')"
+  contains "$output" "image_pull_timeout of 100ms"
+  orch run -detach "$(group_job slow batch "$(container main true "$AUTH")")"
+  eventually prints "Downloading image" events_of slow
+  # A pull that is over sooner than this has no progress to tell of.
+  sleep 2
+  kill -CONT "$(agent_pid registry)"
+  eventually has_allocs slow complete
+  prints "pull progress: 0/1 layers" events_of slow
 }

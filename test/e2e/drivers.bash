@@ -2,8 +2,6 @@
 # shellcheck disable=SC2016 # HCL's ${ is meant literally
 # For the tests of task drivers, after `load helpers`.
 
-needs_root() { ((EUID == 0)) || skip "this needs root"; }
-
 needs_two_cores() {
   needs_root
   (($(nproc) > 1)) || skip "this needs two cores"
@@ -63,17 +61,13 @@ events_of() { api "/v1/allocation/$(alloc_of "$1")" | jq -r '.TaskStates[].Event
 
 inside() { orch alloc exec -i=false -job "$@"; }
 
+service_is() { api_is "/v1/service/$1" '.[] | "\(.Address):\(.Port)"' "$2"; }
+
 # cores_of JOB: the cores that its task may run on.
 cores_of() { inside "$1" /bin/sh -c 'grep Cpus_allowed_list /proc/self/status | cut -f2'; }
+has_cores() { equal "$(cores_of "$1")" "$2"; }
 
 driver_is_healthy() { api_is "/v1/node/$(api /v1/nodes | jq -r '.[0].ID')" ".Drivers.$1.Healthy" "${2:-true}"; }
-
-# in_background NAME COMMAND...: `stop_agents` ends it too.
-in_background() {
-  "${@:2}" </dev/null >>"$(agent_log "$1")" 2>&1 3>&- &
-  echo $! >"$BATS_FILE_TMPDIR/$1.agent.pid"
-  disown
-}
 
 # serve_files FOLDER: at http://127.0.0.1:8000.
 serve_files() {
@@ -110,11 +104,28 @@ busybox_root() {
 # container NAME SCRIPT [CONFIG [HCL]]: prints a docker task.
 container() { driver_task "$1" docker "image = \"${IMAGE:-localhost/box:1}\""$'\n'"$(sh_config "$2")"$'\n'"${3-}" "${4-}"; }
 
+# containers_share_cores [CONFIG]: checks that a running container leaves a core that another reserves.
+containers_share_cores() {
+  needs_two_cores
+  local all core
+  serve sharer "$(container main 'exec sleep 1000' "${1-}" 'kill_timeout = "1ms"')"
+  all=$(cores_of sharer)
+  serve owner "$(TASK_CPU='cores = 1' container main 'exec sleep 1000' "${1-}" 'kill_timeout = "1ms"')"
+  core=$(cores_of owner)
+  [[ $core =~ ^[0-9]+$ ]]
+  prints "Invalid argument" inside sharer taskset -c "$core" true
+  retire owner
+  eventually has_cores sharer "$all"
+  retire sharer
+}
+
 no_containers() { equal "$(docker ps -aq)" ""; }
 
 # Ends the agents before the engine that their tasks need.
 stop_all() {
   [[ ! -f $BATS_FILE_TMPDIR/main.agent.pid ]] || stop_agent main
+  # A container that a failed test has left would hold bats's output open.
+  [[ ! -f $BATS_FILE_TMPDIR/engine.agent.pid ]] || docker ps -q | while read -r id; do docker rm -f "$id"; done
   stop_agents
   # The engine leaves mounts of its own.
   findmnt -rno TARGET | grep "^$BATS_FILE_TMPDIR/" | sort -r | xargs -r umount -l

@@ -3,9 +3,13 @@
 load helpers
 load drivers
 
-setup_file() {
+requirements() {
   needs_root
-  needs busybox
+  needs busybox openssl
+}
+
+setup_file() {
+  meets_requirements || return 0
   export WWW=$BATS_FILE_TMPDIR/www VOLUME=$BATS_FILE_TMPDIR/volume
   mkdir -m 777 "$WWW" "$VOLUME"
   serve_files "$WWW"
@@ -21,6 +25,7 @@ setup_file() {
   }")"
 }
 
+setup() { requirements; }
 teardown_file() { stop_agents; }
 
 isolated() { driver_task main exec "$(sh_config "$1")" "${2-}"; }
@@ -88,6 +93,29 @@ MOUNT='volume_mount {
   truncate -s 2M "$WWW/large"
   run ! finish large "$(isolated true 'artifact { source = "http://127.0.0.1:8000/large" }')"
   contains "$output" "limit of 1000000 bytes"
+}
+
+@test "an https artifact needs a certificate that the node trusts, unless it is insecure" {
+  cd "$WWW"
+  echo private >page
+  for name in trusted:8441 stranger:8442; do
+    openssl req -x509 -newkey ed25519 -nodes -subj "/CN=${name%:*} CA" -keyout ca.key -out "${name%:*}.ca"
+    openssl req -x509 -newkey ed25519 -nodes -subj /CN=web -addext subjectAltName=IP:127.0.0.1 \
+      -CA "${name%:*}.ca" -CAkey ca.key -keyout "$name.key" -out "$name.pem"
+    in_background "${name%:*}" openssl s_server -WWW -accept "127.0.0.1:${name#*:}" -cert "$name.pem" -key "$name.key"
+    eventually curl -sk "https://127.0.0.1:${name#*:}/page"
+  done
+  fetch() {
+    SSL_CERT_FILE=trusted.ca orch run -dev "$(group_job fetcher batch \
+      "$(shell_task main 'cat local/page' $'artifact {\n'"source = \"https://$1/page\""$'\n'"${2-}"$'\n}')")"
+  }
+  equal "$(fetch 127.0.0.1:8441)" private
+  run -125 fetch 127.0.0.1:8442
+  contains "$output" "unable to get local issuer certificate"
+  contains "$output" "insecure = true"
+  run -125 fetch localhost:8441
+  contains "$output" "hostname mismatch"
+  equal "$(fetch 127.0.0.1:8442 'insecure = true')" private
 }
 
 @test "java runs a jar and a class, isolated" {

@@ -60,16 +60,29 @@ needs() {
   done
 }
 
+# Bats 1.8 takes a skip in setup_file for a failure. So a file that has one puts its `needs` and `skip` in a
+# function `requirements`, calls that in setup, and starts setup_file with `meets_requirements || return 0`.
+meets_requirements() (
+  # shellcheck disable=SC2317 # `requirements` calls it
+  skip() { exit 1; }
+  requirements
+)
+
+needs_root() { ((EUID == 0)) || skip "this needs root"; }
+
 # Agents have names, and outlive a test, so that one started in setup_file serves the whole file.
 agent_log() { echo "$BATS_FILE_TMPDIR/$1.agent.log"; }
 agent_pid() { cat "$BATS_FILE_TMPDIR/$1.agent.pid"; }
 
-# spawn_agent NAME FLAG...: starts `orch agent` and does not wait for it.
-spawn_agent() {
-  "$ORCH" agent "${@:2}" </dev/null >>"$(agent_log "$1")" 2>&1 3>&- &
+# in_background NAME COMMAND...: `stop_agents` ends it too.
+in_background() {
+  "${@:2}" </dev/null >>"$(agent_log "$1")" 2>&1 3>&- &
   echo $! >"$BATS_FILE_TMPDIR/$1.agent.pid"
   disown
 }
+
+# spawn_agent NAME FLAG...: starts `orch agent` and does not wait for it.
+spawn_agent() { in_background "$1" "$ORCH" agent "${@:2}"; }
 
 is_running() { [[ $(ps -o state= -p "$1") == [^Z]* ]]; }
 

@@ -24,15 +24,20 @@ web() {
     }" "env { RELEASE = \"$1\" }"
 }
 
+requirements() { needs "$cli"; }
+
 setup_file() {
-  needs "$cli"
+  meets_requirements || return 0
   start_agent
   nomad job run "$(web 1)"
 }
 
 teardown_file() { stop_agents; }
 
-setup() { cd "$BATS_TEST_TMPDIR" || return; }
+setup() {
+  requirements
+  cd "$BATS_TEST_TMPDIR" || return
+}
 
 # says PART ARG...: the command succeeds, prints that, and complains of nothing.
 says() {

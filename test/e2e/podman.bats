@@ -3,9 +3,13 @@
 load helpers
 load drivers
 
-setup_file() {
+requirements() {
   needs_root
   needs podman runc busybox
+}
+
+setup_file() {
+  meets_requirements || return 0
   use_own_engine
   export CONTAINERS_CONF=$BATS_FILE_TMPDIR/containers.conf
   cat >"$CONTAINERS_CONF" <<END
@@ -24,6 +28,7 @@ END
   eventually driver_is_healthy docker
 }
 
+setup() { requirements; }
 teardown_file() { stop_all; }
 
 @test "on Podman, a container's streams and exit code come back" {
@@ -44,4 +49,8 @@ teardown_file() { stop_all; }
   api_is "/v1/client/allocation/$(alloc_of web)/stats" '.ResourceUsage.MemoryStats.Usage > 0' true
   retire web
   eventually no_containers
+}
+
+@test "on Podman, containers leave a reserved core, and get it back" {
+  containers_share_cores 'network_mode = "host"'
 }

@@ -36,16 +36,21 @@ END
   truncate -s 1M boot.img
 }
 
-setup_file() {
+requirements() {
   [[ $(uname -m) == x86_64 ]] || skip "the test's boot sector needs an x86 assembler"
   needs qemu-system-x86_64 as busybox
+}
+
+setup_file() {
+  meets_requirements || return 0
   cd "$BATS_FILE_TMPDIR" || return
   make_image
   serve_files "$PWD"
-  start_agent -dev -config "$(durable_config "$(only_drivers qemu)")"
+  start_agent -config "$(durable_config "$(only_drivers qemu)")"
   eventually driver_is_healthy qemu
 }
 
+setup() { requirements; }
 teardown_file() { stop_agents; }
 
 # machine CONFIG [HCL]
@@ -57,13 +62,15 @@ machine() {
     }"
 }
 
-@test "a guest's image is downloaded, checked and booted, with its port forwarded, and it is shut down gracefully" {
+@test "a guest's image is downloaded, checked and booted, with its port forwarded, and it is shut down gracefully by a later agent" {
   serve vm $'network {\nport "ssh" { static = 2222 }\n}' "$(machine 'image_path = "local/boot.img"
     accelerator       = "tcg"
     drive_interface   = "virtio"
     graceful_shutdown = true
     port_map { ssh = 22 }' 'kill_timeout = "30s"')"
   eventually prints "guest is up" orch alloc logs -job vm
+  stop_agent main KILL
+  start_agent -config "$BATS_FILE_TMPDIR/agent.hcl"
   prints qemu-system ss -Hltnp 'src 127.0.0.1:2222'
   retire vm
   contains "$(events_of vm)" "Exit Code: 0"

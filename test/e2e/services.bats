@@ -1,21 +1,26 @@
 #!/usr/bin/env bats
+# shellcheck disable=SC2016 # for orch to replace
 # The built-in registry, and checks.
 
 load helpers
 load services
 
+requirements() { needs busybox; }
+
 setup_file() {
-  needs busybox
+  meets_requirements || return 0
   start_agent
 }
 teardown_file() { stop_agents; }
-setup() { trail=$BATS_TEST_TMPDIR/trail; }
+setup() {
+  requirements
+  trail=$BATS_TEST_TMPDIR/trail
+}
 
 check_is() { api_is "/v1/client/allocation/$(alloc_of "$1")/checks" '[.[].Status] | join(",")' "$2"; }
 
 @test "a service is registered at its port, and leaves before its task is signalled" {
   touch "$trail.ok"
-  # shellcheck disable=SC2016 # for orch to replace
   orch run -detach "$(web_job listed 'provider = "nomad"
     name = "${NOMAD_JOB_NAME}-web"
     tags = ["in-${node.datacenter}"]' 'shutdown_delay = "1h"')"
@@ -85,4 +90,47 @@ check_is() { api_is "/v1/client/allocation/$(alloc_of "$1")/checks" '[.[].Status
   eventually prints "No such file" api "/v1/client/allocation/$(alloc_of scripted)/checks"
   touch "$trail.ok"
   eventually check_is scripted success,success
+}
+
+@test "templates list the built-in registry, and follow it until an entry is deleted" {
+  orch run -detach "$(web_job trio 'provider = "nomad"
+    name = "trio"
+    tags = ["b", "a"]' "count = 3
+    $QUICK_HEALTH")"
+  orch run -detach "$(reader_job lister "$(template '{{ range nomadServices }}{{ if eq .Name "trio" }}{{ .Tags }}{{ end }}{{ end }}
+{{- len (nomadService "a.trio") }} {{ len (nomadService "c.trio") }} {{ len (nomadService 2 "key" "trio") }}
+{{ range nomadService "trio" }}{{ .Address }}:{{ .Port }}/{{ .AllocID }},{{ end }}' 'change_mode = "noop"')")"
+  listing() { api /v1/service/trio | jq -j 'sort_by(.ID)[] | "\(.Address):\(.Port)/\(.AllocID),"'; }
+  eventually api_is /v1/service/trio length 3
+  eventually rendered lister "[a b]3 0 2"$'\n'"$(listing)"
+
+  # Until then a report is on its way, which would bring the entry back.
+  eventually api_is /v1/job/trio/allocations '[.[].DeploymentStatus.Healthy]' '[true,true,true]'
+  id=$(api /v1/service/trio | jq -r '.[0].ID')
+  run -1 orch service delete trio no-such-id
+  contains "$output" "not found"
+  orch service delete trio "$id"
+  not prints "$id" orch service info -verbose trio
+  eventually rendered lister "[a b]2 0 2"$'\n'"$(listing)"
+  orch job stop -detach trio
+  eventually rendered lister "0 0 0"
+}
+
+@test "a canary has its own tags and meta until it is promoted" {
+  release() { web_job canaried 'name = "canaried"
+    tags        = ["live"]
+    canary_tags = ["trial"]
+    meta { stage = "old" }
+    canary_meta { stage = "new" }' 'update {
+      canary           = 1
+      min_healthy_time = "100ms"
+    }' "env { RELEASE = $1 }"; }
+  orch run "$(release 1)"
+  orch run -detach "$(reader_job watcher "$(template '{{ range $tag, $all := service "canaried" | byTag }}{{ $tag }}={{ range $all }}{{ .ServiceMeta.stage }};{{ end }}{{ end }}' 'change_mode = "noop"')")"
+  orch run -detach "$(release 2)"
+  eventually rendered watcher "live=old;trial=new;"
+  canary=$(alloc_of canaried)
+  eventually orch job promote -detach canaried
+  eventually api_is /v1/service/canaried '[.[] | .AllocID, .Tags[]] | join(" ")' "$canary live"
+  eventually rendered watcher "live=old;"
 }

@@ -41,6 +41,21 @@ noting() { echo "trap 'echo $1-stop >>$trail; exit' INT; echo $1 >>$trail; while
   trail_is "app-stop tidy"
 }
 
+@test "a poststart task follows the main one, and a failed prestart task leaves only poststop to run" {
+  stages() {
+    job_file "$1" batch "until grep -qs warm $trail; do sleep 0.05; done; echo app >>$trail" "$NO_RETRIES
+      $(shell_task init "exit $2" "$(hook prestart)")
+      $(shell_task warm "echo warm >>$trail" "$(hook poststart)")
+      $(shell_task tidy "echo tidy >>$trail" "$(hook poststop)")"
+  }
+  orch run -wait "$(stages staged 0)"
+  trail_is "warm app tidy"
+  api_is "/v1/allocation/$(alloc_of staged)" '.TaskStates | map_values(.Events[] | select(.Type == "Started").Time) | .main <= .warm' true
+  rm "$trail"
+  run -4 orch run -wait "$(stages spoiled 4)"
+  trail_is tidy
+}
+
 @test "when the leader ends, the other tasks are stopped, and sidecars last" {
   orch run -detach "$(job_file led batch "until grep -qs helper $trail && grep -q proxy $trail; do sleep 0.05; done; : >$trail" "
     $(shell_task helper "$(noting helper)")

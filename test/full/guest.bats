@@ -2,6 +2,8 @@
 # shellcheck disable=SC2016 # for the inner shell
 # Boots a machine with cgroup v2 and two NUMA nodes on this one's files, and runs in_guest.sh there.
 
+load ../e2e/helpers
+
 modules=(virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci netfs fscache 9pnet 9pnet_virtio 9p overlay)
 
 make_initrd() {
@@ -27,8 +29,11 @@ END
   (cd "$root" && find . | busybox cpio -o -H newc) >"$BATS_FILE_TMPDIR/initrd.img"
 }
 
+requirements() { [[ $(uname -m) == x86_64 ]] || skip "the guest runs this machine's programs, and is an x86-64"; }
+setup() { requirements; }
+
 setup_file() {
-  [[ $(uname -m) == x86_64 ]] || skip "the guest runs this machine's programs, and is an x86-64"
+  meets_requirements || return 0
   make_initrd
   qemu-system-x86_64 -accel tcg -cpu max -m 1024 -smp 4,sockets=2 -nographic -no-reboot -nic none \
     -object memory-backend-ram,id=a,size=512M -numa node,cpus=0-1,memdev=a \
