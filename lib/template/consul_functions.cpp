@@ -189,8 +189,9 @@ Value sockaddr(const Call& call) {
   if (expression.find("sockaddr") != std::string::npos) fail(Fault::invalid, "it cannot call itself");
   try {
     return render_address_template("{{ " + expression + " }}");
-  } catch (const TemplateError& error) {
-    fail(Fault::invalid, "{}", error.what());
+  } catch (const TemplateError&) {
+    // Its message would quote the arguments, which may be secrets.
+    fail(Fault::invalid, R"(the arguments are not an address expression, such as "GetInterfaceIP \"eth0\"")");
   }
 }
 
@@ -240,11 +241,10 @@ constexpr std::array functions = std::to_array<Builtin>({
     {"parseJSON", 1, 1, decode_json},
     {"parseUint", 1, 1, parse_uint},
     {"parseYAML", 1, 1, decode_yaml},
-    {"regexMatch", 2, 2,
-     [](const Call& call) -> Value { return Regex(call.text(0)).found_in(call.text(1)); }},
+    {"regexMatch", 2, 2, [](const Call& call) -> Value { return pattern_of(call).found_in(call.text(1)); }},
     {"regexReplaceAll", 3, 3,
      [](const Call& call)
-         -> Value { return Regex(call.text(0)).replace_all(call.text(2), call.text(1), max_output); }},
+         -> Value { return pattern_of(call).replace_all(call.text(2), call.text(1), max_output); }},
     {"replaceAll", 3, 3, replace_all},
     {"scratch.Get", 1, 1},
     {"scratch.Key", 1, 1},

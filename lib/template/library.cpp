@@ -171,6 +171,17 @@ Value arithmetic(char symbol, const Value& left, const Value& right) {
   return symbol == '%' ? std::fmod(left.real(), right.real()) : apply(left.real(), right.real());
 }
 
+Regex pattern_of(const Call& call) {
+  const std::string& pattern = call.text(0);
+  try {
+    return Regex(pattern);
+  } catch (const Error& error) {
+    // "invalid regular expression: FAULT: PATTERN"
+    const std::string_view message = error.what();
+    fail(Fault::invalid, "{}", message.substr(0, message.find(": ", message.find(": ") + 1)));
+  }
+}
+
 Value merge_maps(const Call& call, bool overwrite) {
   Value::Object merged = call.object(0);
   for (std::size_t i = 1; i < call.size(); ++i) merge_into(merged, call.object(i), overwrite);

@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "lib/base/regex.hpp"
 #include "lib/template/template.hpp"
 
 namespace orch::tmpl {
@@ -37,6 +38,8 @@ Value join_list(const Call& call);
 Value replace_all(const Call& call);
 Value trim_prefix(const Call& call);
 Value trim_suffix(const Call& call);
+// The first argument. A refusal does not quote it, since it may be a secret.
+Regex pattern_of(const Call& call);
 Value decode_base64(std::string text);
 Value decode_json(const Call& call);
 std::string encode_json(const Value& value, bool indented);

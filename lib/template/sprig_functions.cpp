@@ -92,7 +92,7 @@ Value split_numbered(const Call& call) {
 
 Strings find_all(const Call& call, std::size_t most) {
   Strings found;
-  Regex(call.text(0)).for_each_match(call.text(1), [&](const Regex::Match& match) {
+  pattern_of(call).for_each_match(call.text(1), [&](const Regex::Match& match) {
     check_size(found.size(), sizeof(std::string));
     if (found.size() < most) found.emplace_back(match[0]);
   });
@@ -260,7 +260,7 @@ constexpr std::array functions = std::to_array<Builtin>({
     {"sprig_regexMatch", 2, 2, [](const Call& call) -> Value { return !find_all(call, 1).empty(); }},
     {"sprig_regexReplaceAll", 3, 3,
      [](const Call& call)
-         -> Value { return Regex(call.text(0)).replace_all(call.text(1), call.text(2), max_output); }},
+         -> Value { return pattern_of(call).replace_all(call.text(1), call.text(2), max_output); }},
     {"sprig_repeat", 2, 2, repeat},
     {"sprig_replace", 3, 3, replace_all},
     {"sprig_rest", 1, 1, shortened<1, 0>},

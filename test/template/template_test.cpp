@@ -82,6 +82,7 @@ TEST_CASE("the other helpers of consul-template and sprig") {
     {{base64URLEncode "??>"}} {{base64URLDecode "Pz8-"}} {{b64enc "??>"}} {{b64dec "Pz8+"}}  ==>  Pz8- ??> Pz8+ ??>
     {{toLower "Ab"}} {{toTitle "ab cd"}} {{trimPrefix "a" "aba"}} {{trimSuffix "a" "aba"}} {{trimSpace " a "}} {{replace "a" "b" "aa"}} {{println 1 2 | len}}  ==>  ab Ab Cd ba ab a bb 4
     {{regexMatch "^h" .s}} {{regexFind "[0-9]+" "a12b3"}} {{regexFindAll "[0-9]" "1a23" -1}} {{sprig_regexReplaceAll "a" "bab" "c"}}  ==>  true 12 [1 2 3] bcb
+    {{sockaddr "GetAllInterfaces | include \"address\" \"^127.0.0.1$\" | attr \"name\""}}  ==>  lo
     {{parseBool "true"}} {{parseFloat "1.5"}} {{parseUint "3"}} {{minimum 2 3}} {{splitToMap "," "=" "a=1,b=2"}} {{toUnescapedJSON "<"}}  ==>  true 1.5 3 2 map[a:1 b:2] "<"
     {{in .list "a"}} {{containsAll (list "a" "z") .list}} {{containsAny (list "a" "z") .list}} {{containsNone (list "z") .list}} {{containsNotAll (list "a") .list}}  ==>  true false true true false
     {{range $top, $pairs := byKey .pairs}}{{$top}}:{{(first $pairs).Key}}{{end}} {{explodeMap (dict "a/b" 1)}} {{mergeMap .map (dict "x" 9 "z" 3)}} {{mergeMapWithOverride .map (dict "x" 9)}}  ==>  a:b map[a:map[b:1]] map[x:1 y:2 z:3] map[x:9 y:2]
@@ -114,6 +115,10 @@ TEST_CASE("a mistake in a template names its line, and never a value") {
       {"\n{{ .none.a }}", "line 2: cannot read .a of null"},
       {"{{ parseInt .s }}", "in parseInt: the argument is not a whole number"},
       {"{{ parseJSON .s }}", "not valid JSON"},
+      {"{{ regexMatch (print .s `(`) .s }}", "invalid regular expression: missing )"},
+      {"{{ regexReplaceAll (print `[` .s) .s .s }}", "invalid regular expression: missing ]"},
+      {"{{ regexFind (print .s `(`) .s }}", "invalid regular expression"},
+      {"{{ sockaddr .s }}", "not an address expression"},
       {"{{ eq .s 1 }}", "cannot be compared"},
       {"{{ divide 0 1 }}", "divide by zero"},
       {"{{ toUpper }}", "cannot take 0 arguments"},
