@@ -13,7 +13,7 @@ setup_file() {
   export WWW=$BATS_FILE_TMPDIR/www VOLUME=$BATS_FILE_TMPDIR/volume
   mkdir -m 777 "$WWW" "$VOLUME"
   serve_files "$WWW"
-  start_agent -dev -config "$(durable_config "client {
+  start_agent -config "$(durable_config "client {
     options = { \"driver.allowlist\" = \"exec,java,mock_driver\" }
     host_volume \"data\" { path = \"$VOLUME\" }
     host_volume \"archive\" {
@@ -138,4 +138,21 @@ MOUNT='volume_mount {
   run -9 finish quitter "$(driver_task main mock_driver $'run_for = "10ms"\nexit_code = 9')"
   run ! finish stillborn "$(driver_task main mock_driver 'start_error = "no such luck"')"
   contains "$(events_of stillborn)" "Driver Failure: no such luck"
+}
+
+@test "java and mock_driver tasks outlive a killed agent, and the next one stops them" {
+  needs javac
+  cd "$WWW"
+  echo 'public class Nap { public static void main(String[] a) throws Exception { System.out.println("up"); Thread.sleep(1000000); } }' >Nap.java
+  javac Nap.java
+  serve both "$(driver_task mock mock_driver 'run_for = "1h"')" "$(TASK_MEMORY=256 driver_task java java \
+    $'class = "Nap"\nclass_path = "local"' 'artifact { source = "http://127.0.0.1:8000/Nap.class" }')"
+  eventually prints up orch alloc logs -task java -job both
+  eventually api_is "/v1/allocation/$(alloc_of both)" '[.TaskStates[].State]' '["running","running"]'
+  stop_agent main KILL
+  start_agent -config "$BATS_FILE_TMPDIR/agent.hcl"
+  pgrep -f 'java Nap'
+  retire both
+  api_is "/v1/allocation/$(alloc_of both)" '[.ClientStatus, (.TaskStates[] | .Restarts, .Events[-1].Type)]' '["complete",0,"Killed",0,"Killed"]'
+  not pgrep -f 'java Nap'
 }

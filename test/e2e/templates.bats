@@ -54,8 +54,11 @@ var() { echo "{{ with nomadVar \"nomad/jobs/$1\" }}{{ .v }}{{ end }}"; }
       args    = [\"local/other\", \"$trail.copy\"]
     }" local/other)")"
   eventually trail_is one
+  exec 8<"$BATS_TEST_TMPDIR/data/alloc/$(alloc_of app)/main/local/out"
   put app two
   eventually trail_is one,hup
+  # The file was replaced, and not written over under its reader.
+  equal "$(cat <&8)" one
   eventually grep two "$trail.copy"
   prints -rw------- orch alloc fs -stat "$(alloc_of app)" main/local/out
 }
