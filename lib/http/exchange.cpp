@@ -37,6 +37,8 @@ std::string read_head(Connection& connection, const Limits& limits) {
     if (head.empty()) {
       replace_from(*line, line->find('?') + 1, '?', "%3F");
     } else {
+      // httplib would drop it, though it may be the folded end of a Transfer-Encoding.
+      if (line->find(':') == std::string::npos) fail(Fault::invalid, "a header line has no colon");
       if (equal_ignoring_case(std::string_view(*line).substr(0, 6), "Range:")) continue;
       replace_from(*line, 0, '%', "%25");
     }
@@ -107,6 +109,8 @@ void Exchange::receive(const httplib::Request& parsed) {
   request.method = parsed.method;
   request.target = parsed.target;
   const std::string_view target = request.target;
+  if (!target.starts_with('/'))
+    fail(Fault::invalid, "a request's target must be a path, which starts with /");
   const std::size_t mark = target.find('?');
   request.path = unescape(target.substr(0, mark));
   if (mark != std::string_view::npos) request.query = parse_query(target.substr(mark + 1));
@@ -255,7 +259,12 @@ void serve_requests(const std::shared_ptr<Connection>& connection, const Handler
     try {
       head = read_head(*connection, limits);
     } catch (const Error& error) {
-      refuse(*connection, error.fault() == Fault::too_large ? 431 : 408, error.what());
+      const Fault fault = error.fault();
+      refuse(*connection,
+             fault == Fault::too_large ? 431
+             : fault == Fault::invalid ? 400
+                                       : 408,
+             error.what());
       return linger(*connection);
     }
 

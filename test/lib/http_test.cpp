@@ -123,6 +123,12 @@ TEST_CASE("requests are understood as plain tools send them") {
 
 TEST_CASE("a broken or oversized request is refused with its cause") {
   const Site site(echo, {.body_bytes = 10, .header_bytes = 200});
+  for (const char* target : {"#a", "?a", "a"}) {
+    CHECK_THAT(site.answer(fmt::format("GET {} HTTP/1.1\r\n\r\n", target)),
+               StartsWith("HTTP/1.1 400") && Contains("must be a path"));
+  }
+  CHECK_THAT(site.answer("PUT / HTTP/1.1\r\nTransfer-Encoding:\r\n chunked\r\n\r\n"),
+             StartsWith("HTTP/1.1 400") && Contains("no colon"));
   CHECK_THAT(site.answer("nonsense\r\n\r\n"), StartsWith("HTTP/1.1 400"));
   CHECK_THAT(site.answer("PUT / HTTP/1.1\r\nContent-Length: -1\r\n\r\n"),
              Contains("not a valid Content-Length"));
