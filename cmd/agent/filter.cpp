@@ -33,6 +33,8 @@ using Term = Filter::Term;
 using Test = Term::Test;
 
 constexpr int max_depth = 64;
+// For one item. Each `any` or `all` inside another multiplies the work.
+constexpr int max_tests = 100'000;
 
 class Parser {
  public:
@@ -224,9 +226,9 @@ bool is_empty(const Value& value) {
   return value.is(Value::Kind::object) ? value.object().empty() : value.text().empty();
 }
 
-bool holds(const Term& term, const Value& item, const Value& names);
+bool holds(const Term& term, const Value& item, const Value& names, int& tests);
 
-bool holds_for_items(const Term& term, const Value& item, const Value& names) {
+bool holds_for_items(const Term& term, const Value& item, const Value& names, int& tests) {
   const Value& collection = select(term.selector, item, names);
   const bool is_map = collection.is(Value::Kind::object);
   const bool wanted = term.test == Test::some_item;
@@ -234,7 +236,7 @@ bool holds_for_items(const Term& term, const Value& item, const Value& names) {
   const auto decides = [&](const Value& key, const Value& value) {
     if (!term.key_name.empty()) inner.set(term.key_name, key);
     inner.set(term.value_name, is_map && term.key_name.empty() ? key : value);
-    return holds(term.terms.front(), item, inner) == wanted;
+    return holds(term.terms.front(), item, inner, tests) == wanted;
   };
   if (is_map) {
     for (const auto& [key, value] : collection.object()) {
@@ -248,8 +250,8 @@ bool holds_for_items(const Term& term, const Value& item, const Value& names) {
   return !wanted;
 }
 
-bool passes(const Term& term, const Value& item, const Value& names) {
-  const auto inner = [&](const Term& part) { return holds(part, item, names); };
+bool passes(const Term& term, const Value& item, const Value& names, int& tests) {
+  const auto inner = [&](const Term& part) { return holds(part, item, names, tests); };
   switch (term.test) {
     case Test::any_of: return std::any_of(term.terms.begin(), term.terms.end(), inner);
     case Test::all_of: return std::all_of(term.terms.begin(), term.terms.end(), inner);
@@ -257,18 +259,25 @@ bool passes(const Term& term, const Value& item, const Value& names) {
     case Test::contains: return contains(select(term.selector, item, names), term.operand);
     case Test::is_empty: return is_empty(select(term.selector, item, names));
     case Test::matches: return term.pattern->found_in(select(term.selector, item, names).text());
-    default: return holds_for_items(term, item, names);
+    default: return holds_for_items(term, item, names, tests);
   }
 }
 
-bool holds(const Term& term, const Value& item, const Value& names) {
-  return passes(term, item, names) != term.negated;
+bool holds(const Term& term, const Value& item, const Value& names, int& tests) {
+  if (++tests > max_tests) {
+    fail(Fault::invalid, R"(the filter takes more than {} tests for one item; nest fewer of "any" and "all")",
+         max_tests);
+  }
+  return passes(term, item, names, tests) != term.negated;
 }
 
 }  // namespace
 
 Filter::Filter(std::string_view expression) : root_(std::make_shared<Term>(Parser(expression).parse())) {}
 
-bool Filter::matches(const Value& item) const { return holds(*root_, item, {}); }
+bool Filter::matches(const Value& item) const {
+  int tests = 0;
+  return holds(*root_, item, {}, tests);
+}
 
 }  // namespace orch::agent

@@ -63,6 +63,9 @@ filtered() { api /v1/jobs -G -d meta=true --data-urlencode "filter=$1" | jq -r '
   equal "$(filtered 'any JobSummary.Summary as name, group { group.Failed != 0 }')" ""
   answers 400 'Did you mean "Status"' /v1/jobs -G --data-urlencode 'filter=Statsu == "dead"'
   answers 400 'expected a field or a value at its end' /v1/jobs -G --data-urlencode 'filter=ID =='
+  nested='ID != ""'
+  for _ in {1..30}; do nested="all JobSummary as key { $nested }"; done
+  answers 400 'more than 100000 tests' /v1/jobs -G --data-urlencode "filter=$nested"
 }
 
 @test "a blocking query returns when its wait ends, or with the change" {
