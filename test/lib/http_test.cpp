@@ -33,7 +33,7 @@ void park(const std::stop_token& stop) {
 
 struct Site {
   explicit Site(Handler handler, Limits limits = {}, const std::shared_ptr<TlsContext>& tls = nullptr)
-      : server(std::move(handler), limits) {
+      : server(std::move(handler), std::move(limits)) {
     Fd socket = listen_tcp({"127.0.0.1", 0});
     url = {.scheme = tls ? "https" : "http", .address = {"127.0.0.1", local_port(socket.get())}};
     server.listen(std::move(socket), tls);
