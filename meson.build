@@ -21,10 +21,8 @@ add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 catch2 = dependency('catch2', version: '>= 2.13')
 cctz = cpp.find_library('cctz', has_headers: 'cctz/time_zone.h') # 2.3 or later; it has no pkg-config file
 cli11 = dependency('CLI11', version: '>= 2.1')
-# Static, like yaml: each serves one rare function, which is not worth a slower start for every command.
-crypt = dependency('libcrypt', version: '>= 4.4', static: true)
+crypt = dependency('libcrypt', version: '>= 4.4')
 fmt = dependency('fmt', version: '>= 9.1')
-httplib = dependency('cpp-httplib', version: '>= 0.11.4')
 hwloc = dependency('hwloc', version: '>= 2.9')
 json = dependency('nlohmann_json', version: '>= 3.11')
 # Its headers alone: the library is loaded when an artifact is unpacked.
@@ -35,7 +33,8 @@ re2 = dependency('re2') # its pkg-config file says 0.0.0, whatever the release
 sqlite = dependency('sqlite3', version: '>= 3.40')
 threads = dependency('threads')
 wslay = cpp.find_library('wslay', has_headers: 'wslay/wslay.h') # 1.1; it has no pkg-config file
-yaml = dependency('yaml-0.1', version: '>= 0.2.5', static: true)
+yaml = dependency('yaml-0.1', version: '>= 0.2.5')
+zlib = dependency('zlib', version: '>= 1.2')
 
 root = include_directories('.')
 pch = meson.project_source_root() / 'lib/pch/common.hpp'

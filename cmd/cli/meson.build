@@ -52,7 +52,7 @@ cli_sources = files(
 cli_uses = [api, state, validate]
 
 built_with = [cpp.get_id() + '=' + cpp.version()]
-foreach library : [cli11, crypt, fmt, httplib, hwloc, json, libarchive_whole, openssl, sqlite, yaml]
+foreach library : [cli11, crypt, fmt, hwloc, json, libarchive_whole, openssl, sqlite, yaml, zlib]
   built_with += library.name() + '=' + library.version()
 endforeach
 # These three do not tell their versions, so the package manager is asked where there is one.

@@ -18,6 +18,14 @@ find "$root/usr/share/man" -type f -exec gzip -9n {} +
 version=$("$root/usr/bin/orch" version | sed -n '1s/^orch v//p')
 architecture=$(dpkg --print-architecture)
 
+# These are headers, so their code is in the binary, and their licences ask to go with it.
+mkdir -p "$root/usr/share/doc/orch"
+for library in libcli11-dev libfmt-dev nlohmann-json3-dev; do
+  printf 'orch includes code from %s, under these terms:\n\n' "$library"
+  cat "/usr/share/doc/$library/copyright"
+  echo
+done >"$root/usr/share/doc/orch/copyright"
+
 mkdir "$root/DEBIAN"
 echo /etc/orch.d/orch.hcl >"$root/DEBIAN/conffiles"
 # dpkg-shlibdeps insists on a source package around it.

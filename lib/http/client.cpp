@@ -11,8 +11,6 @@
 #include "lib/base/error.hpp"
 #include "lib/http/body.hpp"
 
-// cpp-httplib's client is not used here: it percent-decodes header values, which breaks signed redirects,
-// cannot hand over an upgraded connection, and cannot be read from piece by piece.
 namespace orch::http {
 namespace {
 

@@ -154,12 +154,8 @@ class Server::Impl {
   }
 
   void turn_away(Connection& connection) const {
-    try {
-      connection.set_timeouts(0s, 0s);
-      refuse(connection, 503, fmt::format("too many connections: {} are open", sessions_.size()));
-    } catch (const Error& error) {
-      log::debug("http", "cannot turn away {}: {}", connection.peer(), error.what());
-    }
+    connection.set_timeouts(0s, 0s);
+    refuse(connection, 503, fmt::format("too many connections: {} are open", sessions_.size()));
   }
 
   void run_session(Key key, const std::shared_ptr<Connection>& connection, const TlsContext* tls,

@@ -19,6 +19,12 @@ answers() {
 header() { api "$2" -o /dev/null -w "%header{$1}" "${@:3}"; }
 filtered() { api /v1/jobs -G -d meta=true --data-urlencode "filter=$1" | jq -r '[.[].ID] | join(" ")'; }
 
+@test "a large reply is gzipped for those who ask, and reads the same" {
+  equal "$(header content-encoding /v1/job/alpha --compressed)" gzip
+  equal "$(header content-encoding /v1/job/alpha)" ""
+  equal "$(api /v1/job/alpha --compressed)" "$(api /v1/job/alpha)"
+}
+
 @test "a broken request gets a 4xx that names the cause" {
   answers 400 "not valid JSON" /v1/jobs -d '{"Job": '
   answers 400 "Job must be specified" /v1/jobs -d '{}'

@@ -33,7 +33,7 @@ void park(const std::stop_token& stop) {
 
 struct Site {
   explicit Site(Handler handler, Limits limits = {}, const std::shared_ptr<TlsContext>& tls = nullptr)
-      : server(std::move(handler), std::move(limits)) {
+      : server(std::move(handler), limits) {
     Fd socket = listen_tcp({"127.0.0.1", 0});
     url = {.scheme = tls ? "https" : "http", .address = {"127.0.0.1", local_port(socket.get())}};
     server.listen(std::move(socket), tls);
@@ -121,6 +121,23 @@ TEST_CASE("requests are understood as plain tools send them") {
              Contains("Content-Encoding: gzip"));
 }
 
+TEST_CASE("a reply is framed as its request allows") {
+  const Site site([](const Request& request) -> Response {
+    if (request.path == "/none") return {.status = 204};
+    if (request.path == "/text") return {.headers = {{"Content-Length", "99"}}, .body = "abc"};
+    return {.stream = [](const Sink& send) { send("ab") && send("") && send(std::string(20'000, 'c')); }};
+  });
+  const std::string many(20'000, 'c');
+  const std::string text = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 3\r\n\r\n";
+  CHECK(site.answer("HEAD /text HTTP/1.1\r\n\r\nGET /none HTTP/1.1\r\n\r\nGET /text HTTP/1.1\r\n\r\n") ==
+        text + "HTTP/1.1 204 No Content\r\n\r\n" + text + "abc");
+  CHECK(site.answer("GET / HTTP/1.1\r\n\r\n").ends_with("chunked\r\n\r\n2\r\nab\r\n4e20\r\n" + many + "\r\n0\r\n\r\n"));
+  CHECK(site.answer("HEAD / HTTP/1.1\r\n\r\n").ends_with("chunked\r\n\r\n"));
+  const std::string old = site.answer("GET / HTTP/1.0\r\n\r\nGET /text HTTP/1.0\r\n\r\n");
+  CHECK_THAT(old, Contains("Connection: close") && !Contains("chunked"));
+  CHECK(old.ends_with("\r\n\r\nab" + many));
+}
+
 TEST_CASE("a broken or oversized request is refused with its cause") {
   const Site site(echo, {.body_bytes = 10, .header_bytes = 200});
   for (const char* target : {"#a", "?a", "a"}) {
@@ -129,7 +146,11 @@ TEST_CASE("a broken or oversized request is refused with its cause") {
   }
   CHECK_THAT(site.answer("PUT / HTTP/1.1\r\nTransfer-Encoding:\r\n chunked\r\n\r\n"),
              StartsWith("HTTP/1.1 400") && Contains("no colon"));
-  CHECK_THAT(site.answer("nonsense\r\n\r\n"), StartsWith("HTTP/1.1 400"));
+  for (const char* head : {"nonsense", "GET / HTTP/2.0", "GET  / HTTP/1.1", "GET /a\rb HTTP/1.1", "get / HTTP/1.1",
+                           "PUT / HTTP/1.1\r\nContent-Length : 0", "GET / HTTP/1.1\r\n A: b"}) {
+    CHECK_THAT(site.answer(fmt::format("{}\r\n\r\n", head)), StartsWith("HTTP/1.1 400"));
+  }
+  CHECK_THAT(site.answer(std::string(300, '\n')), StartsWith("HTTP/1.1 431"));
   CHECK_THAT(site.answer("PUT / HTTP/1.1\r\nContent-Length: -1\r\n\r\n"),
              Contains("not a valid Content-Length"));
   CHECK_THAT(site.answer("PUT / HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n"),
@@ -150,7 +171,7 @@ TEST_CASE("idle and surplus connections are closed") {
   const Site small(echo, {.connections = 1});
   const Client first(small.url);
   CHECK(first.send({}).ok());
-  CHECK(Connection(connect_tcp(small.url.address, 10s)).read_line(100) == "HTTP/1.1 503 Refused");
+  CHECK(Connection(connect_tcp(small.url.address, 10s)).read_line(100) == "HTTP/1.1 503 Service Unavailable");
 }
 
 TEST_CASE("a handler's error becomes its status, and the connection is kept") {
