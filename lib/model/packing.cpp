@@ -9,76 +9,119 @@ namespace orch {
 namespace {
 
 constexpr std::size_t tag_size = 3;
+constexpr std::size_t max_number_size = 10;
+constexpr std::size_t spare_room = 200;
 constexpr std::size_t max_depth = 2 * max_json_depth;
 
+// Every stored and every sent allocation passes through here, so it writes into spare room, and looks at
+// each field once.
 class Packer {
  public:
-  explicit Packer(std::string& out) : out_(out) {}
+  explicit Packer(std::string& out) : out_(out), size_(out.size()) {}
 
-  void write(View value) {
+  void write_all(View value) {
+    write(value);
+    out_.resize(size_);
+  }
+
+ private:
+  // Returns whether the value is other than zero.
+  [[gnu::always_inline]] bool write(View value) {
     switch (value.kind()) {
       case Kind::real:
-      case Kind::id: out_.append(&value.as<char>(), value.type().size); return;
+        return value.type().size == sizeof(float) ? write_raw(value.as<float>()) : write_raw(value.as<double>());
+      case Kind::id: return write_raw(value.as<Id>());
       case Kind::text: return write_text(value.as<std::string>());
       case Kind::value: return write_tree(value.as<Value>());
       case Kind::record: return write_record(value);
       case Kind::optional:
-      case Kind::list: {
+      case Kind::list:
+      case Kind::map: {
         const std::size_t size = value.size();
-        write_size(size);
-        for (std::size_t position = 0; position < size; ++position) write(value.at(position));
-        return;
+        if (!write_size(size)) return false;
+        write_items(value, size);
+        return true;
       }
-      case Kind::map:
-        write_size(value.size());
-        for (const auto& [key, entry] : value.entries()) {
-          write_text(key);
-          write(entry);
-        }
-        return;
       default: return write_integer(value.integer());
     }
   }
 
- private:
-  void write_record(View record) {
+  bool write_record(View record) {
+    const std::size_t start = size_;
     for (const Field& field : record.fields()) {
-      if (!record.is_set(field)) continue;
-      for (std::size_t byte = 0; byte < tag_size; ++byte) out_ += static_cast<char>(field.tag >> (8 * byte));
-      write(record.member(field));
+      const std::size_t before = size_;
+      write_bytes({reinterpret_cast<const char*>(&field.tag), tag_size});
+      if (!write(record.member(field)) && !record.is_given(field)) size_ = before;
     }
-    out_ += '\0';
+    const bool has_fields = size_ != start;
+    write_size(0);
+    return has_fields;
   }
 
-  void write_tree(const Value& tree) {
+  void write_items(View holder, std::size_t size) {
+    if (holder.kind() != Kind::map) {
+      for (std::size_t position = 0; position < size; ++position) write(holder.at(position));
+      return;
+    }
+    for (const auto& [key, entry] : holder.entries()) {
+      write_text(key);
+      write(entry);
+    }
+  }
+
+  bool write_tree(const Value& tree) {
     write_size(static_cast<std::size_t>(tree.kind()));
     switch (tree.kind()) {
-      case Value::Kind::null: return;
-      case Value::Kind::boolean: return write(tree.boolean());
-      case Value::Kind::integer: return write(tree.integer());
-      case Value::Kind::real: return write(tree.real());
-      case Value::Kind::text: return write(tree.text());
-      case Value::Kind::list: return write(tree.list());
-      case Value::Kind::object: return write(tree.object());
+      case Value::Kind::null: return false;
+      case Value::Kind::boolean: write(tree.boolean()); break;
+      case Value::Kind::integer: write(tree.integer()); break;
+      case Value::Kind::real: write(tree.real()); break;
+      case Value::Kind::text: write(tree.text()); break;
+      case Value::Kind::list: write(tree.list()); break;
+      case Value::Kind::object: write(tree.object()); break;
     }
+    return true;
   }
 
-  void write_size(std::uint64_t size) {
-    for (; size >= 0x80; size >>= 7) out_ += static_cast<char>(size | 0x80);
-    out_ += static_cast<char>(size);
+  template <typename T>
+  bool write_raw(const T& value) {
+    write_bytes({reinterpret_cast<const char*>(&value), sizeof value});
+    return value != T();
+  }
+
+  [[gnu::always_inline]] bool write_size(std::uint64_t size) {
+    char* const first = room(max_number_size);
+    char* next = first;
+    for (std::uint64_t rest = size; rest >= 0x80; rest >>= 7) *next++ = static_cast<char>(rest | 0x80);
+    *next = static_cast<char>(size >> (7 * (next - first)));
+    size_ += next + 1 - first;
+    return size != 0;
   }
 
   // Zigzag, so that small negative numbers stay short.
-  void write_integer(std::int64_t number) {
-    write_size((static_cast<std::uint64_t>(number) << 1) ^ static_cast<std::uint64_t>(number >> 63));
+  bool write_integer(std::int64_t number) {
+    return write_size((static_cast<std::uint64_t>(number) << 1) ^ static_cast<std::uint64_t>(number >> 63));
   }
 
-  void write_text(std::string_view text) {
-    write_size(text.size());
-    out_ += text;
+  bool write_text(std::string_view text) {
+    if (!write_size(text.size())) return false;
+    write_bytes(text);
+    return true;
+  }
+
+  [[gnu::always_inline]] void write_bytes(std::string_view bytes) {
+    std::memcpy(room(bytes.size()), bytes.data(), bytes.size());
+    size_ += bytes.size();
+  }
+
+  [[gnu::always_inline]] char* room(std::size_t wanted) {
+    if (size_ + wanted > out_.size()) [[unlikely]]
+      out_.resize(size_ + wanted + spare_room);
+    return out_.data() + size_;
   }
 
   std::string& out_;
+  std::size_t size_;
 };
 
 class Unpacker {
@@ -186,7 +229,7 @@ class Unpacker {
 
 }  // namespace
 
-void pack(View value, std::string& out) { Packer(out).write(value); }
+void pack(View value, std::string& out) { Packer(out).write_all(value); }
 
 std::string pack(View value) {
   std::string out;

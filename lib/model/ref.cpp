@@ -18,6 +18,13 @@ std::int64_t widen(std::uint64_t bits, const Type& type) {
 }
 
 template <typename T>
+T load(const void* data) {
+  T value;
+  std::memcpy(&value, data, sizeof value);
+  return value;
+}
+
+template <typename T>
 bool assign_if(T& target, const std::optional<T>& value) {
   if (value) target = *value;
   return value.has_value();
@@ -44,15 +51,12 @@ bool View::is_zero() const {
 }
 
 std::int64_t View::integer() const {
-  std::uint64_t bits = 0;
-  if (type_->size == sizeof bits) {
-    std::memcpy(&bits, data_, sizeof bits);
-  } else {
-    for (std::size_t byte = 0; byte < type_->size; ++byte) {
-      bits |= std::uint64_t{static_cast<unsigned char>(bytes()[byte])} << (8 * byte);
-    }
+  switch (type_->size) {
+    case 1: return widen(load<std::uint8_t>(data_), *type_);
+    case 2: return widen(load<std::uint16_t>(data_), *type_);
+    case 4: return widen(load<std::uint32_t>(data_), *type_);
+    default: return load<std::int64_t>(data_);
   }
-  return widen(bits, *type_);
 }
 
 double View::real() const { return type_->size == sizeof(float) ? as<float>() : as<double>(); }
