@@ -1,6 +1,7 @@
 #include "cmd/client/session.hpp"
 
 #include <algorithm>
+#include <map>
 #include <utility>
 
 #include "cmd/client/waiting.hpp"
@@ -93,10 +94,11 @@ void Session::fetch_assignments(const std::stop_token& stop) {
 void Session::report(const rpc::Credential& node, AllocReport report) {
   const Id alloc = report.id;
   const std::lock_guard lock(mutex_);
+  if (line_.empty()) changed_.notify_all();
   Unsent& unsent = unsent_[alloc];
+  if (unsent.first == 0) line_.push_back(alloc);
   ++reports_made_;
   unsent = {node, std::move(report), unsent.first == 0 ? reports_made_ : unsent.first, reports_made_};
-  changed_.notify_all();
 }
 
 // What gathers while one call is under way makes the next batch.
@@ -105,8 +107,9 @@ void Session::send_reports(const std::stop_token& stop) {
   if (!changed_.wait(lock, stop, [this] { return registered_ && !unsent_.empty(); })) return;
   std::map<Id, rpc::NodeReports> by_node;
   std::vector<std::pair<Id, std::uint64_t>> sent;
-  for (const auto& [alloc, unsent] : unsent_) {
+  for (const Id alloc : line_) {
     if (sent.size() == max_reports_a_call) break;
+    const Unsent& unsent = unsent_.at(alloc);
     rpc::NodeReports& reports = by_node[unsent.node.node_id];
     reports.node = unsent.node;
     reports.allocs.push_back(unsent.report);
@@ -122,7 +125,12 @@ void Session::send_reports(const std::stop_token& stop) {
   for (const auto& [alloc, number] : sent) {
     Unsent& unsent = unsent_.at(alloc);
     unsent.first = number + 1;
-    if (unsent.last == number) unsent_.erase(alloc);
+    line_.pop_front();
+    if (unsent.last == number) {
+      unsent_.erase(alloc);
+    } else {
+      line_.push_back(alloc);
+    }
   }
   changed_.notify_all();
 }

@@ -3,12 +3,13 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <deque>
 #include <functional>
-#include <map>
 #include <mutex>
 #include <stop_token>
 #include <string>
 #include <thread>
+#include <unordered_map>
 #include <vector>
 
 #include "lib/api/node_protocol.hpp"
@@ -69,7 +70,9 @@ class Session {
   std::condition_variable_any changed_;
   bool must_register_ = true;
   bool registered_ = false;
-  std::map<Id, Unsent> unsent_;
+  std::unordered_map<Id, Unsent> unsent_;
+  // The same allocations, those that have waited longest first.
+  std::deque<Id> line_;
   std::uint64_t reports_made_ = 0;
 
   std::jthread leases_;
