@@ -1,7 +1,6 @@
 #pragma once
 
 #include <algorithm>
-#include <map>
 #include <memory>
 #include <string>
 #include <tuple>
@@ -18,9 +17,9 @@ IdRange prefix_range(const Call& call);
 std::string creation_token(Index create_index, Id id);
 
 // The records of one of the state's tables that ?prefix selects and `keep` wants.
-template <typename Slot, typename Keep>
-auto select_by_prefix(const Call& call, const std::map<Id, Slot>& slots, Keep keep) {
-  std::vector<decltype(Slot::record)> selected;
+template <typename Slots, typename Keep>
+auto select_by_prefix(const Call& call, const Slots& slots, Keep keep) {
+  std::vector<decltype(Slots::mapped_type::record)> selected;
   const IdRange range = prefix_range(call);
   for (auto next = slots.lower_bound(range.first); next != slots.end() && next->first <= range.last; ++next) {
     if (keep(*next->second.record)) selected.push_back(next->second.record);

@@ -54,9 +54,9 @@ struct Walk {
   }
 
   // `describe` gives nothing for a record that is to be passed over.
-  template <typename Entry>
-  void by_id(const std::map<Id, Entry>& table,
-             std::optional<Item> (*describe)(const Walk&, const Entry&)) const {
+  template <typename Map>
+  void by_id(const Map& table,
+             std::optional<Item> (*describe)(const Walk&, const typename Map::mapped_type&)) const {
     const std::optional<IdRange> range =
         prefix.empty() ? IdRange{{}, {~0ULL, ~0ULL}} : IdRange::of_prefix(prefix);
     if (!range) return;

@@ -135,7 +135,7 @@ void AllocTable::assign(const rpc::Assignments& assignments) {
         fresh.push_back(std::make_shared<Allocation>(std::move(changed)));
       }
     }
-    keep_only(node.all);
+    if (node.all) keep_only(*node.all);
     for (const AllocPtr& alloc : fresh) add(alloc, jobs.at(alloc->job_revision).warning);
     if (!std::exchange(swept_, true)) remove_stray_directories();
   }

@@ -7,7 +7,7 @@
 namespace orch::server {
 namespace {
 
-constexpr std::size_t max_queued_changes = 2000;
+constexpr std::size_t max_queued_changes = 1000;
 
 }  // namespace
 
@@ -31,6 +31,11 @@ void Committer::await(Index index) {
   std::unique_lock lock(mutex_);
   progressed_.wait(lock, [&] { return durable_ >= index || failure_; });
   if (durable_ < index) std::rethrow_exception(failure_);
+}
+
+bool Committer::has_room() const {
+  const std::lock_guard lock(mutex_);
+  return queued_changes_ < max_queued_changes;
 }
 
 void Committer::await_room(const std::stop_token& stop) {

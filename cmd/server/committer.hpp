@@ -29,7 +29,8 @@ class Committer {
   void submit(ChangeSet changes);
   // Throws the failure, if that index will never be durable.
   void await(Index index);
-  // Waits while so much is queued that a new request's reply would be slow behind it.
+  // There is none while so much is queued that a new request's reply would be slow behind it.
+  bool has_room() const;
   void await_room(const std::stop_token& stop);
   bool failed() const;
   // Stores what is queued, and then lets go of the store.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <exception>
+#include <utility>
 
 #include "cmd/server/acl.hpp"
 #include "cmd/server/controllers.hpp"
@@ -171,8 +172,7 @@ void Core::react_to_node(Turn& turn, const Node* before, const Node* after) {
 
 void Core::react_to_alloc(Turn& turn, const Allocation* before, const Allocation& after,
                           Consequences& consequences) {
-  const JobKey key = after.job->key();
-  review_job(key);
+  if (std::exchange(consequences.job, after.job.get()) != after.job.get()) review_job(after.job->key());
   if (before == nullptr) return;
   const NodePtr node = state_->node(after.node_id);
   if (node && (node->drain || node->status == NodeStatus::disconnected))
@@ -182,9 +182,9 @@ void Core::react_to_alloc(Turn& turn, const Allocation* before, const Allocation
     consequences.nodes_with_room.insert(after.node_id);
   }
   if (before->report.get() == after.report.get()) return;
-  const JobEntry* entry = turn.cluster().find_job(key);
-  const std::optional<Trigger> trigger = scheduler::trigger_for_report(*before, after);
-  if (entry != nullptr && trigger) turn.ensure_evaluation(*entry, *trigger);
+  if (const std::optional<Trigger> trigger = scheduler::trigger_for_report(*before, after)) {
+    if (const JobEntry* entry = turn.cluster().find_job(after.job->key())) turn.ensure_evaluation(*entry, *trigger);
+  }
 }
 
 void Core::react_to_job(const Job& job) {
@@ -221,7 +221,7 @@ void Core::review_job(const JobKey& key) {
   const Time now = state_->now();
   // A review may read all of a job's allocations, so the changes to a large job are taken in batches.
   const JobEntry* entry = state_->cluster().find_job(key);
-  jobs_to_review_.advance(key, now + (entry != nullptr ? std::ssize(entry->allocs) / 1000 * 2ms : 0ms));
+  jobs_to_review_.advance(key, now + (entry != nullptr ? std::ssize(entry->allocs) / 250 * 5ms : 0ms));
   if (entry == nullptr) return;
   // A purged child holds its place in the parent's queue until its tasks have ended.
   const JobPtr& job = entry->job || entry->allocs.empty() ? entry->job : entry->allocs.front()->job;

@@ -37,6 +37,8 @@ class Core {
   struct Consequences {
     std::set<Id> changed_nodes;
     std::set<Id> nodes_with_room;
+    // Of the last allocation. Those of one job come in long runs.
+    const Job* job = nullptr;
   };
 
   void react(Turn& turn, const Change& change, Consequences& consequences);

@@ -63,14 +63,21 @@ Survey survey(const Cluster& cluster, const Deployment& stored) {
     if (!group.promoted) group.placed_canaries.clear();
     result.findings[name];
   }
+  // Allocations come in runs of one group, which is looked up once a run.
+  const TaskGroup* run = nullptr;
+  auto group = result.deployment.groups.end();
+  auto found = result.findings.end();
   for (const AllocPtr& alloc : cluster.find_job(stored.job_key())->allocs) {
-    const auto group = result.deployment.groups.find(alloc->group().name);
-    if (group == result.deployment.groups.end()) continue;
-    Findings& found = result.findings.find(group->first)->second;
+    if (run != &alloc->group()) {
+      run = &alloc->group();
+      group = result.deployment.groups.find(run->name);
+      found = result.findings.find(run->name);
+    }
+    if (found == result.findings.end()) continue;
     if (alloc->deployment_id == stored.id) {
-      count_member(*alloc, counts(cluster, *alloc), group->second, found);
+      count_member(*alloc, counts(cluster, *alloc), group->second, found->second);
     } else if (counts(cluster, *alloc)) {
-      ++found.left_behind;
+      ++found->second.left_behind;
     }
   }
   for (auto& [name, group] : result.deployment.groups) std::ranges::sort(group.placed_canaries);

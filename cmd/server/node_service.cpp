@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 #include <utility>
 #include <vector>
 
@@ -23,15 +24,17 @@ rpc::Lease lease_from(Server& server) {
 struct NodeNews {
   Id node_id;
   std::vector<AllocPtr> changed;
-  std::vector<Id> all;
+  std::optional<std::vector<Id>> all;
 };
 
 NodeNews news_of(const NodeEntry& entry, Index since) {
   NodeNews news{entry.node->id};
-  news.all.reserve(entry.allocs.size());
-  for (const AllocPtr& alloc : entry.allocs) {
-    news.all.push_back(alloc->id);
-    if (alloc->assignment_index > since) news.changed.push_back(alloc);
+  for (std::size_t position = 0; position < entry.allocs.size(); ++position) {
+    if (entry.assignment_indexes[position] > since) news.changed.push_back(entry.allocs[position]);
+  }
+  if (entry.collected_at > since) {
+    news.all.emplace();
+    for (const AllocPtr& alloc : entry.allocs) news.all->push_back(alloc->id);
   }
   return news;
 }
@@ -39,9 +42,11 @@ NodeNews news_of(const NodeEntry& entry, Index since) {
 rpc::Assignments to_assignments(std::vector<NodeNews> all_news, Index index) {
   rpc::Assignments reply{index};
   std::map<std::uint64_t, const Job*> jobs;
+  reply.nodes.reserve(all_news.size());
   for (NodeNews& news : all_news) {
     rpc::NodeAssignments& node =
         reply.nodes.emplace_back(rpc::NodeAssignments{.node_id = news.node_id, .all = std::move(news.all)});
+    node.changed.reserve(news.changed.size());
     for (const AllocPtr& alloc : news.changed) {
       jobs.emplace(alloc->job_revision, alloc->job.get());
       Allocation& sent = node.changed.emplace_back(*alloc);
@@ -124,16 +129,20 @@ rpc::Assignments answer(Server& server, const rpc::AwaitAssignments& request, st
 rpc::Stored answer(Server& server, rpc::Report request) {
   // Many small turns, so that a flood of reports does not hold up other requests.
   constexpr std::size_t reports_a_turn = 1000;
+  Strings hashes;
+  for (const rpc::NodeReports& reports : request.nodes) hashes.push_back(hash_secret(reports.node.secret));
   rpc::Stored stored;
-  for (auto next = request.nodes.begin(); next != request.nodes.end();) {
-    stored.index = server.write([&](Turn& turn) {
-      for (std::size_t done = 0; next != request.nodes.end() && done < reports_a_turn; ++next) {
-        authenticate_node(turn.state, next->node.node_id, hash_secret(next->node.secret));
-        mark_heard_from(turn, next->node.node_id);
-        for (AllocReport& report : next->allocs) record_report(turn, next->node.node_id, std::move(report));
-        done += next->allocs.size();
+  for (std::size_t next = 0; next < hashes.size();) {
+    const auto record_some = [&](Turn& turn) {
+      for (std::size_t done = 0; next < hashes.size() && done < reports_a_turn; ++next) {
+        auto& [node, reports] = request.nodes[next];
+        authenticate_node(turn.state, node.node_id, hashes[next]);
+        mark_heard_from(turn, node.node_id);
+        for (AllocReport& report : reports) record_report(turn, node.node_id, std::move(report));
+        done += reports.size();
       }
-    });
+    };
+    stored.index = server.write(record_some, Urgency::bulk);
   }
   return stored;
 }

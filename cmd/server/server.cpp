@@ -11,6 +11,7 @@ namespace orch::server {
 namespace {
 
 constexpr Duration rest_after_failure = 1s;
+constexpr std::int64_t bulk_changes_a_turn = 50;
 
 // Runs a step, and holds back what it throws until it is known whether what it saw will be kept.
 std::exception_ptr attempt(const std::function<void()>& step) {
@@ -84,12 +85,26 @@ void Server::finish_turn() {
   committer_->submit(std::move(changes));
 }
 
-Index Server::write(const std::function<void(Turn&)>& change) {
-  if (!schedule_) fail(Fault::invalid, "this request changes the state, so it cannot be answered stale");
+Server::Lock Server::await_turn(Urgency urgency) {
+  if (urgency == Urgency::usual) return Lock(mutex_);
+  const Lock first_in_line(bulk_queue_);
   Lock lock(mutex_);
+  if (const std::shared_ptr<Committer> committer = committer_; !committer->has_room()) {
+    lock.unlock();
+    committer->await_room({});
+    lock.lock();
+  }
+  bulk_may_go_.wait(lock, [this] { return bulk_share_ > 0 || planned_wake_ != Time{}; });
+  return lock;
+}
+
+Index Server::write(const std::function<void(Turn&)>& change, Urgency urgency) {
+  if (!schedule_) fail(Fault::invalid, "this request changes the state, so it cannot be answered stale");
+  Lock lock = await_turn(urgency);
   Turn turn = core().begin(wall_clock());
   const Index before = turn.state.index();
   const std::exception_ptr refusal = attempt([&] { change(turn); });
+  if (urgency == Urgency::bulk && planned_wake_ == Time{}) bulk_share_ -= std::ssize(turn.state.unsealed());
   finish_turn();
   if (core_->next_wake() < planned_wake_) {
     alarm_.ring();
@@ -197,6 +212,8 @@ void Server::run(const std::stop_token& stop) {
       if (std::max(due, resting_until_) <= now) {
         const std::exception_ptr fault = attempt([&] { core_->work(now); });
         finish_turn();
+        bulk_share_ = std::min(bulk_share_ + bulk_changes_a_turn, bulk_changes_a_turn);
+        bulk_may_go_.notify_one();
         if (fault) std::rethrow_exception(fault);
         const std::shared_ptr<Committer> committer = committer_;
         lock.unlock();
@@ -209,6 +226,7 @@ void Server::run(const std::stop_token& stop) {
       planned_wake_ = resting_until_ = wall_clock() + rest_after_failure;
     }
     const Time wake = planned_wake_;
+    bulk_may_go_.notify_one();
     lock.unlock();
     alarm_.wait_until(wake, stop);
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <condition_variable>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <stop_token>
@@ -26,6 +27,11 @@ struct Blocking {
   std::stop_token stop;
 };
 
+// Bulk writes queue for a turn one at a time, so however many there are, another request waits for one.
+// While the scheduler has a backlog they get a small share of the store, as work that waits to be placed
+// matters more than news of work that runs.
+enum class Urgency { usual, bulk };
+
 // The core with a clock, a thread and a store. One turn runs at a time, in order of arrival. Memory runs
 // ahead of the store, so nothing returns from here before all that it saw is durable. Any thread may call.
 class Server {
@@ -37,7 +43,7 @@ class Server {
   ~Server();
 
   // Runs a turn, and returns the state's index after it.
-  Index write(const std::function<void(Turn&)>& change);
+  Index write(const std::function<void(Turn&)>& change, Urgency urgency = Urgency::usual);
   // `look` takes pointers to what it needs, and returns when that last changed. It may run many times,
   // and should leave the writing of a reply until afterwards.
   Index read(const std::function<Index(const State&)>& look, const Blocking& blocking = {});
@@ -60,6 +66,7 @@ class Server {
   void start_from(std::unique_ptr<State> state);
   void wake_all();
   Core& core();
+  Lock await_turn(Urgency urgency);
   void finish_turn();
   void run(const std::stop_token& stop);
   void watch(Lock& lock, const Blocking& blocking, std::chrono::steady_clock::time_point deadline);
@@ -72,14 +79,18 @@ class Server {
   ChangeFeed feed_;
 
   Alarm alarm_;
+  FairMutex bulk_queue_;
   FairMutex mutex_;
   std::unique_ptr<Core> core_;
   // Replaced along with the core. A waiter keeps the one that it started with.
   std::shared_ptr<Committer> committer_;
   // The core's own work rests until then, so that a full disk is not tried in a tight loop.
   Time resting_until_;
-  // What the core's thread is sleeping until.
+  // What the core's thread is sleeping until; zero while it works.
   Time planned_wake_;
+  // How many changes bulk writes may make before the core's next turn, unless it sleeps.
+  std::int64_t bulk_share_ = 0;
+  std::condition_variable_any bulk_may_go_;
   std::unordered_map<Topic, std::unordered_set<Watcher*>> watchers_;
   std::jthread thread_;
 };

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <stop_token>
 #include <string>
 #include <string_view>
@@ -65,8 +66,8 @@ struct NodeAssignments {
   Id node_id;
   // Those whose assignment_index is past `since`. Set their `job` from Assignments::jobs.
   std::vector<Allocation> changed;
-  // Every allocation that the server has on the node. One that is not here has been collected.
-  std::vector<Id> all;
+  // Every allocation that the server has on the node, if it may have collected any after `since`.
+  std::optional<std::vector<Id>> all;
   static const Table& table();
 };
 

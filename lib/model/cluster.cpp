@@ -3,8 +3,8 @@
 namespace orch {
 
 const NodeEntry* Cluster::find_node(Id id) const {
-  const auto found = nodes.find(id);
-  return found == nodes.end() ? nullptr : &found->second;
+  const auto found = node_by_id.find(id);
+  return found == node_by_id.end() ? nullptr : found->second;
 }
 
 const JobEntry* Cluster::find_job(const JobKey& key) const {

@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "lib/model/allocation.hpp"
@@ -25,11 +26,15 @@ struct NodeEntry {
   Ledger ledger;
   // Finished ones too, until they are collected. In no particular order.
   std::vector<AllocPtr> allocs;
+  // The `assignment_index` of each, so that a client's news is found without reading them all.
+  std::vector<Index> assignment_indexes;
   // Its place in Cluster::node_list.
   std::uint32_t position = 0;
   // When one of its allocations last changed, and when that was last a change for its client to hear of.
   Index allocs_changed_at = 0;
   Index assigned_at = 0;
+  // Since then, none of its allocations has been erased.
+  Index collected_at = 0;
 };
 
 // How many allocations of one group have each ClientStatus.
@@ -70,8 +75,9 @@ struct JobEntry {
 
 struct Cluster {
   std::map<Id, NodeEntry> nodes;
-  // The same nodes in a row, for scanning.
+  // The same nodes in a row, for scanning, and hashed, for finding.
   std::vector<const NodeEntry*> node_list;
+  std::unordered_map<Id, NodeEntry*> node_by_id;
   std::map<JobKey, JobEntry> jobs;
   SchedulerConfig config;
   // Moves when a node is added, changed or removed, so what is derived from nodes alone can be cached.

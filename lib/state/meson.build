@@ -2,6 +2,7 @@ state = declare_dependency(
   link_with: static_library(
     'state',
     'change.cpp',
+    'checkpointer.cpp',
     'etcd.cpp',
     'replicated_log.cpp',
     'snapshot.cpp',

@@ -30,6 +30,14 @@ std::int64_t Database::integer(const char* sql) {
 
 void Database::roll_back() noexcept { sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr); }
 
+void Database::leave_checkpoints_to_caller(int& log_pages) {
+  const auto note = [](void* target, sqlite3*, const char*, int pages) {
+    *static_cast<int*>(target) = pages;
+    return SQLITE_OK;
+  };
+  sqlite3_wal_hook(handle_.get(), note, &log_pages);
+}
+
 void Database::report_failure() const {
   const int code = sqlite3_errcode(handle_.get());
   const int system =

@@ -20,6 +20,8 @@ class Database {
   std::int64_t integer(const char* sql);
   // Ends a transaction that failed. SQLite may have done so already.
   void roll_back() noexcept;
+  // From now on this connection makes no checkpoints, and puts its log's size there after each commit.
+  void leave_checkpoints_to_caller(int& log_pages);
   const std::string& path() const { return path_; }
 
  private:

@@ -56,7 +56,8 @@ SqliteStore::SqliteStore(const std::string& path) : database_(created_private(pa
   }
   database_.execute(
       "PRAGMA page_size = 8192; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
-      "PRAGMA journal_size_limit = 16777216");
+      "PRAGMA journal_size_limit = 41943040");
+  database_.leave_checkpoints_to_caller(log_pages_);
   if (!is_new) return;
   database_.execute(
       fmt::format("BEGIN;"
@@ -113,6 +114,11 @@ std::vector<Row> SqliteStore::rows_erased_by(const Batch& batch) {
 }
 
 void SqliteStore::commit(const Batch& batch, std::string_view position) {
+  // Before the write, so that a failure here cannot be taken for the loss of what is stored.
+  if (log_pages_ >= sqlite::Checkpointer::shortest_log) {
+    if (!checkpointer_) checkpointer_.emplace(database_.path());
+    checkpointer_->catch_up(log_pages_);
+  }
   database_.execute("BEGIN IMMEDIATE");
   try {
     if (batch.replaces_all) database_.execute("DELETE FROM records");

@@ -2,11 +2,13 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "lib/state/checkpointer.hpp"
 #include "lib/state/sqlite.hpp"
 #include "lib/state/store.hpp"
 
@@ -33,7 +35,10 @@ class SqliteStore : public Store {
   std::vector<Row> rows_erased_by(const Batch& batch);
 
  private:
+  int log_pages_ = 0;
   sqlite::Database database_;
+  // Started when there is first enough for it to do.
+  std::optional<sqlite::Checkpointer> checkpointer_;
 };
 
 }  // namespace orch

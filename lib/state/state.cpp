@@ -17,6 +17,17 @@ auto record_in(const Map& slots, Id id) {
   return found == slots.end() ? nullptr : found->second.record;
 }
 
+template <typename T>
+void replace_with_last(std::vector<T>& items, std::size_t position) {
+  items[position] = items.back();
+  items.pop_back();
+}
+
+template <typename T>
+void share_if_equal(Box<T>& own, const Box<T>& other) {
+  if (pack(own) == pack(other)) own = other;
+}
+
 bool concerns_client(const Allocation& before, const Allocation& after) {
   const bool server_judged =
       after.client != before.client && (!after.report || after.report->status != after.client);
@@ -47,9 +58,13 @@ State::State() {
 State::~State() = default;
 
 NodePtr State::node(Id id) const { return record_in(nodes_, id); }
-AllocPtr State::alloc(Id id) const { return record_in(allocs_, id); }
 EvalPtr State::eval(Id id) const { return record_in(evals_, id); }
 DeploymentPtr State::deployment(Id id) const { return record_in(deployments_, id); }
+
+AllocPtr State::alloc(Id id) const {
+  const AllocSlot* slot = allocs_.find(id);
+  return slot == nullptr ? nullptr : slot->record;
+}
 
 std::span<const AllocPtr> State::allocs_on(Id node_id) const {
   for (const std::map<Id, NodeEntry>* nodes : {&cluster_.nodes, &departed_}) {
@@ -115,8 +130,9 @@ void State::install(const NodePtr& node) {
   NodeEntry& entry = cluster_.nodes[node->id];
   if (!swap_in(RecordKind::node, nodes_[node->id], node)) {
     entry.position = static_cast<std::uint32_t>(cluster_.node_list.size());
-    entry.allocs_changed_at = entry.assigned_at = next_index();
+    entry.allocs_changed_at = entry.assigned_at = entry.collected_at = next_index();
     cluster_.node_list.push_back(&entry);
+    cluster_.node_by_id[node->id] = &entry;
   }
   entry.node = node;
   ++cluster_.node_generation;
@@ -127,6 +143,7 @@ void State::erase_node(Id id) {
   NodeEntry& last = cluster_.nodes.at(cluster_.node_list.back()->node->id);
   cluster_.node_list[last.position = entry.position] = &last;
   cluster_.node_list.pop_back();
+  cluster_.node_by_id.erase(id);
   swap_in(RecordKind::node, nodes_.at(id), nullptr);
   nodes_.erase(id);
   auto removed = cluster_.nodes.extract(id);
@@ -135,8 +152,8 @@ void State::erase_node(Id id) {
 }
 
 NodeEntry& State::home_of(const Allocation& alloc) {
-  const auto found = cluster_.nodes.find(alloc.node_id);
-  return found != cluster_.nodes.end() ? found->second : departed_[alloc.node_id];
+  const auto found = cluster_.node_by_id.find(alloc.node_id);
+  return found != cluster_.node_by_id.end() ? *found->second : departed_[alloc.node_id];
 }
 
 JobPtr State::add_version(Job job, std::size_t versions_kept) {
@@ -225,10 +242,12 @@ void State::install(const AllocPtr& alloc) {
     account(*old, node, job, -1);
     release(old->job_revision);
     node.allocs[slot.in_node] = job.allocs[slot.in_job] = alloc;
+    node.assignment_indexes[slot.in_node] = alloc->assignment_index;
   } else {
     slot.in_node = static_cast<std::uint32_t>(node.allocs.size());
     slot.in_job = static_cast<std::uint32_t>(job.allocs.size());
     node.allocs.push_back(alloc);
+    node.assignment_indexes.push_back(alloc->assignment_index);
     job.allocs.push_back(alloc);
   }
   account(*alloc, node, job, 1);
@@ -236,21 +255,20 @@ void State::install(const AllocPtr& alloc) {
 }
 
 void State::erase_alloc(Id id) {
-  AllocSlot& slot = allocs_.at(id);
+  AllocSlot& slot = allocs_[id];
   const AllocPtr alloc = swap_in(RecordKind::alloc, slot, nullptr);
   NodeEntry& node = home_of(*alloc);
   JobEntry& job = touch_job(alloc->job->key());
   account(*alloc, node, job, -1);
   std::erase_if(job.counts,
                 [](const GroupCount& count) { return count.by_status == GroupCount().by_status; });
-  node.assigned_at = next_index();
+  node.assigned_at = node.collected_at = next_index();
 
-  allocs_.at(node.allocs.back()->id).in_node = slot.in_node;
-  node.allocs[slot.in_node] = node.allocs.back();
-  node.allocs.pop_back();
-  allocs_.at(job.allocs.back()->id).in_job = slot.in_job;
-  job.allocs[slot.in_job] = job.allocs.back();
-  job.allocs.pop_back();
+  allocs_[node.allocs.back()->id].in_node = slot.in_node;
+  replace_with_last(node.allocs, slot.in_node);
+  replace_with_last(node.assignment_indexes, slot.in_node);
+  allocs_[job.allocs.back()->id].in_job = slot.in_job;
+  replace_with_last(job.allocs, slot.in_job);
   if (node.allocs.empty()) departed_.erase(alloc->node_id);
   allocs_.erase(id);
   release(alloc->job_revision);
@@ -399,17 +417,24 @@ void State::take_in(std::uint64_t row, RecordKind kind, std::string_view data) {
       return install(std::make_shared<const Job>(unpack<Job>(data)), kind != RecordKind::job);
     case RecordKind::eval: return install(std::make_shared<const Evaluation>(unpack<Evaluation>(data)));
     case RecordKind::deployment: return install(std::make_shared<const Deployment>(unpack<Deployment>(data)));
-    case RecordKind::alloc: {
-      const auto alloc = std::make_shared<Allocation>();
-      unpack(data, *alloc);
-      if (!revisions_.contains(alloc->job_revision)) {
-        fail(Fault::internal, "allocation {} refers to a job that is not stored", alloc->id.str());
-      }
-      alloc->job = revisions_.at(alloc->job_revision).record;
-      return install(AllocPtr(alloc));
-    }
+    case RecordKind::alloc: return install(unpack_alloc(data));
   }
   fail(Fault::unsupported, "row {} is of a kind that only a newer orch knows; upgrade this one", row);
+}
+
+AllocPtr State::unpack_alloc(std::string_view data) const {
+  const auto alloc = std::make_shared<Allocation>();
+  unpack(data, *alloc);
+  if (!revisions_.contains(alloc->job_revision)) {
+    fail(Fault::internal, "allocation {} refers to a job that is not stored", alloc->id.str());
+  }
+  alloc->job = revisions_.at(alloc->job_revision).record;
+  // Those that were placed together shared these, which are half of an allocation's memory.
+  if (const JobEntry* entry = cluster_.find_job(alloc->job->key()); entry && !entry->allocs.empty()) {
+    share_if_equal(alloc->grant, entry->allocs.back()->grant);
+    share_if_equal(alloc->metrics, entry->allocs.back()->metrics);
+  }
+  return alloc;
 }
 
 // Erasures leave no trace in storage, so anything may have changed as late as the last index.
@@ -417,7 +442,7 @@ void State::restored(Index index) {
   restoring_row_ = 0;
   index_ = restored_at_ = services_changed_at_ = std::max(index, index_);
   changed_at_.fill(index_);
-  for (auto& [id, node] : cluster_.nodes) node.allocs_changed_at = node.assigned_at = index_;
+  for (auto& [id, node] : cluster_.nodes) node.allocs_changed_at = node.assigned_at = node.collected_at = index_;
   for (auto& [key, job] : cluster_.jobs) job.changed_at = index_;
   for (auto& [name, collection] : collections_) collection.changed_at = index_;
 }

@@ -16,6 +16,7 @@
 #include "lib/model/cluster.hpp"
 #include "lib/model/packing.hpp"
 #include "lib/state/change.hpp"
+#include "lib/state/id_map.hpp"
 
 namespace orch {
 
@@ -61,7 +62,7 @@ class State {
 
   // Those of an erased node too.
   std::span<const AllocPtr> allocs_on(Id node_id) const;
-  const std::map<Id, AllocSlot>& allocs() const { return allocs_; }
+  const IdMap<AllocSlot>& allocs() const { return allocs_; }
   const std::map<Id, Slot<Evaluation>>& evals() const { return evals_; }
   const std::map<Id, Slot<Deployment>>& deployments() const { return deployments_; }
   // The allocations that offer each service now.
@@ -158,6 +159,7 @@ class State {
   void put_document(Document document);
 
   void take_in(std::uint64_t row, RecordKind kind, std::string_view data);
+  AllocPtr unpack_alloc(std::string_view data) const;
   void replay_erasure(const Row& row);
   void unlist(const Job& version);
 
@@ -171,7 +173,7 @@ class State {
   // Erased nodes that still have allocations.
   std::map<Id, NodeEntry> departed_;
   std::unordered_map<std::uint64_t, Revision> revisions_;
-  std::map<Id, AllocSlot> allocs_;
+  IdMap<AllocSlot> allocs_;
   std::map<Id, Slot<Evaluation>> evals_;
   std::map<Id, Slot<Deployment>> deployments_;
   NameMap<Collection> collections_;

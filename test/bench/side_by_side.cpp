@@ -35,13 +35,14 @@ double spread_error(const Subject& subject, const Value& allocs) {
 
 double seconds_to_place(const Subject& subject, const Workload& each, std::int64_t jobs) {
   Strings evals(jobs);
+  const int threads = static_cast<int>(std::min<std::int64_t>(jobs, 16));
   const double seconds = seconds_for([&] {
-    in_parallel(static_cast<int>(std::min<std::int64_t>(jobs, 16)), jobs, [&](std::int64_t number) {
+    in_parallel(threads, jobs, [&](std::int64_t number) {
       Workload workload = each;
       workload.id = fmt::format("{}-{}", each.id, number);
       evals[number] = subject.submit(workload);
     });
-    for (const std::string& eval : evals) subject.await_placed(eval);
+    in_parallel(threads, jobs, [&](std::int64_t number) { subject.await_placed(evals[number]); });
   });
   const Value listed = subject.get("/v1/jobs?prefix=" + each.id + "-");
   std::int64_t placed = 0;

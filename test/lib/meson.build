@@ -3,6 +3,7 @@ suites += {
     files(
       'base_test.cpp',
       'cron_test.cpp',
+      'id_map_test.cpp',
       'record_test.cpp',
       'text_tools_test.cpp',
     ),

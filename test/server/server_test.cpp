@@ -1,10 +1,12 @@
 #include "cmd/server/server.hpp"
 
 #include <atomic>
+#include <filesystem>
 #include <future>
 
 #include <catch2/catch.hpp>
 
+#include "cmd/server/node_service.hpp"
 #include "lib/base/error.hpp"
 #include "lib/base/file.hpp"
 #include "lib/state/sqlite_store.hpp"
@@ -75,6 +77,58 @@ TEST_CASE("a blocked read is woken by its own topic alone") {
   const Index index = submit(server, "wanted");
   CHECK(reader.get() == index);
   CHECK(looks == 2);
+}
+
+TEST_CASE("a node is sent what is new, and its whole list only when that may have shrunk") {
+  Server server({}, std::unique_ptr<Store>());
+  const rpc::Credential node{{1, 1}, {2, 2}};
+  answer(server, rpc::Register{{{node_with(node.node_id, 1000), node.secret}}});
+  Index since = 0;
+  const auto poll = [&] {
+    const rpc::Assignments news = answer(server, rpc::AwaitAssignments{{node}, since, 10min}, {});
+    since = news.index;
+    return news.nodes.at(0);
+  };
+  CHECK(poll().all == std::vector<Id>());
+  submit(server, "first");
+  const Id first = poll().changed.at(0).id;
+  submit(server, "second");
+  const rpc::NodeAssignments second = poll();
+  REQUIRE(second.changed.size() == 1);
+  CHECK(second.changed[0].id != first);
+  CHECK_FALSE(second.all);
+
+  server.write([&](server::Turn& turn) { turn.state.erase_alloc(first); });
+  const rpc::NodeAssignments collected = poll();
+  CHECK(collected.changed.empty());
+  CHECK(collected.all == std::vector{second.changed[0].id});
+}
+
+TEST_CASE("reports are stored while the scheduler never runs out of work") {
+  const auto endless = [](const Cluster&, const JobEntry&, const Evaluation&, scheduler::Context&) {
+    return scheduler::Plan{.unfinished = true};
+  };
+  Server server({}, std::make_unique<MemoryStore>(), endless);
+  Index last = submit(server, "endless");
+  for (int round = 0; round < 5; ++round) {
+    const Index index = server.write(
+        [](server::Turn& turn) {
+          for (int number = 0; number < 500; ++number) turn.state.put(SchedulerConfig());
+        },
+        server::Urgency::bulk);
+    CHECK(index > std::exchange(last, index));
+  }
+}
+
+TEST_CASE("the database's log stays short under writes that never pause, and loses none") {
+  const TempDir folder;
+  const std::string path = folder.path() + "/state.db";
+  SqliteStore store(path);
+  constexpr std::uint64_t megabytes = 100;
+  for (std::uint64_t number = 1; number <= megabytes; ++number)
+    store.commit({number, {{number, RecordKind::document, std::string(1 << 20, 'x')}}});
+  CHECK(std::filesystem::file_size(path + "-wal") < 40 << 20);
+  CHECK(SqliteStore(path).dump().first.rows.size() == megabytes);
 }
 
 TEST_CASE("what was acknowledged is in the database when it is opened again") {

@@ -44,6 +44,7 @@ std::string misled_by(const std::function<void(NodeEntry&, const JobEntry&)>& di
         for (auto& [id, node] : copy.nodes) {
           distort(node, entry);
           copy.node_list.push_back(&node);
+          copy.node_by_id[id] = &node;
         }
         context.memory = nullptr;
         return scheduler::schedule(copy, entry, eval, context);
