@@ -89,16 +89,16 @@ teardown_file() { stop_all; }
     cpu_hard_limit     = true
     oom_score_adj      = 300
     port_map { http = 80 }
-    ulimit { nofile = "100:200" }
+    ulimit { nproc = "10000:20000" }
     sysctl = { "net.core.somaxconn" = "321" }
     devices = [{ host_path = "/dev/zero", container_path = "/dev/nought" }]
     mounts  = [{ type = "bind", source = "local", target = "/seen", readonly = true }]' 'kill_timeout = "1ms"')"
   eventually prints keyed curl -s "127.0.0.1:$(api "/v1/allocation/$(alloc_of keyed)" | jq '.AllocatedResources.Shared.Ports[0].Value')/hostname"
   run -0 inside keyed sh -c 'cd /proc; cat 1/comm /sys/class/net/eth0/address /etc/resolv.conf /etc/hosts 1/status mounts
-    echo limits $(ulimit -Sn) $(ulimit -Hn) $(cat sys/net/core/somaxconn 1/oom_score_adj) $(head -c 3 /dev/nought | wc -c)
+    echo limits $(ulimit -Su) $(ulimit -Hu) $(cat sys/net/core/somaxconn 1/oom_score_adj) $(head -c 3 /dev/nought | wc -c)
     touch /x /seen/x; id -G'
   for part in init 02:00:00:00:00:07 "nameserver 192.0.2.53" "search example.org" $'192.0.2.9\tdb' " 77" size=1024k \
-    $'CapBnd:\t0000000000000400' $'NoNewPrivs:\t1' "limits 100 200 321 300 3" " /x: Read-only" "/seen/x: Read-only"; do
+    $'CapBnd:\t0000000000000400' $'NoNewPrivs:\t1' "limits 10000 20000 321 300 3" " /x: Read-only" "/seen/x: Read-only"; do
     contains "$output" "$part"
   done
   equal "$(docker inspect "main-$(alloc_of keyed)" | jq -c '.[].HostConfig | [.PidsLimit, .CpuQuota > 0, .CpuShares]')" "[50,true,10]"
