@@ -183,7 +183,8 @@ void Core::react_to_alloc(Turn& turn, const Allocation* before, const Allocation
   }
   if (before->report.get() == after.report.get()) return;
   if (const std::optional<Trigger> trigger = scheduler::trigger_for_report(*before, after)) {
-    if (const JobEntry* entry = turn.cluster().find_job(after.job->key())) turn.ensure_evaluation(*entry, *trigger);
+    if (const JobEntry* entry = turn.cluster().find_job(after.job->key()))
+      turn.ensure_evaluation(*entry, *trigger);
   }
 }
 

@@ -25,8 +25,7 @@ class HeadLines {
     std::optional<std::string> line = connection_.read_line(max_line_bytes);
     if (!line) fail(Fault::unavailable, "the peer hung up");
     size_ += line->size() + 2;
-    if (size_ > limit_)
-      fail(Fault::too_large, "the headers are larger than the limit of {} bytes", limit_);
+    if (size_ > limit_) fail(Fault::too_large, "the headers are larger than the limit of {} bytes", limit_);
     return std::move(*line);
   }
 
@@ -46,7 +45,8 @@ bool parse_request_line(std::string_view line, Request& request) {
     fail(Fault::invalid, "a request must start with a line like GET /v1/jobs HTTP/1.1");
   }
   const std::string_view target = words[1].substr(0, words[1].find('#'));
-  if (!target.starts_with('/')) fail(Fault::invalid, "a request's target must be a path, which starts with /");
+  if (!target.starts_with('/'))
+    fail(Fault::invalid, "a request's target must be a path, which starts with /");
   request.method = words[0];
   request.target = target;
   const std::size_t mark = target.find('?');
@@ -88,7 +88,8 @@ void read_body(Connection& connection, const Limits& limits, Request& request) {
       limit = std::max(limit, limits.larger_body(request));
       connection.set_read_deadline(limits.request * static_cast<std::int64_t>(limit / limits.body_bytes));
     }
-    if (is_too_large()) fail(Fault::too_large, "the request's body is larger than the limit of {} bytes", limit);
+    if (is_too_large())
+      fail(Fault::too_large, "the request's body is larger than the limit of {} bytes", limit);
     if (std::exchange(awaits_leave, false)) connection.write("HTTP/1.1 100 Continue\r\n\r\n");
     const std::string_view bytes = body.read_some(connection);
     if (bytes.empty()) return;

@@ -29,7 +29,8 @@ class Packer {
   [[gnu::always_inline]] bool write(View value) {
     switch (value.kind()) {
       case Kind::real:
-        return value.type().size == sizeof(float) ? write_raw(value.as<float>()) : write_raw(value.as<double>());
+        return value.type().size == sizeof(float) ? write_raw(value.as<float>())
+                                                  : write_raw(value.as<double>());
       case Kind::id: return write_raw(value.as<Id>());
       case Kind::text: return write_text(value.as<std::string>());
       case Kind::value: return write_tree(value.as<Value>());

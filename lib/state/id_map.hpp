@@ -76,7 +76,8 @@ class IdMap {
   }
 
   void erase(Id id) {
-    size_ -= std::erase_if(buckets_[bucket_of(id)], [&](const value_type& entry) { return entry.first == id; });
+    size_ -=
+        std::erase_if(buckets_[bucket_of(id)], [&](const value_type& entry) { return entry.first == id; });
     if (bits_ > 1 && size_ < buckets_.size()) spread_over(bits_ - 1);
   }
 

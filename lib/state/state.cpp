@@ -442,7 +442,8 @@ void State::restored(Index index) {
   restoring_row_ = 0;
   index_ = restored_at_ = services_changed_at_ = std::max(index, index_);
   changed_at_.fill(index_);
-  for (auto& [id, node] : cluster_.nodes) node.allocs_changed_at = node.assigned_at = node.collected_at = index_;
+  for (auto& [id, node] : cluster_.nodes)
+    node.allocs_changed_at = node.assigned_at = node.collected_at = index_;
   for (auto& [key, job] : cluster_.jobs) job.changed_at = index_;
   for (auto& [name, collection] : collections_) collection.changed_at = index_;
 }

@@ -15,8 +15,8 @@ nothing_is_left() {
   not pgrep -f 'sleep 987'
 }
 
-# in_background SCRIPT [TYPE]: sets $runner once the script has printed "up".
-in_background() {
+# start_run SCRIPT [TYPE]: sets $runner once the script has printed "up".
+start_run() {
   "$ORCH" run -dev "$(job_file long "${2:-batch}" "$1")" >out 2>err 3>&- &
   runner=$!
   eventually grep -q up out
@@ -106,7 +106,7 @@ exit_code_of() { wait "$1" && status=0 || status=$?; }
 }
 
 @test "a service runs until Ctrl-C, and its last words are shown" {
-  in_background 'trap "echo bye; exit" INT TERM; echo up; sleep 987 & wait' service
+  start_run 'trap "echo bye; exit" INT TERM; echo up; sleep 987 & wait' service
   kill -INT "$runner"
   exit_code_of "$runner"
   equal "$status" 130
@@ -115,7 +115,7 @@ exit_code_of() { wait "$1" && status=0 || status=$?; }
 }
 
 @test "no TCP port is opened, and tasks die even with SIGKILL" {
-  in_background 'sleep 987 & echo up; wait'
+  start_run 'sleep 987 & echo up; wait'
   equal "$(ss -Hltn)" ""
   kill -KILL "$runner"
   eventually not pgrep -f 'sleep 987'

@@ -12,7 +12,7 @@ setup() {
 
 teardown() { stop_agents; }
 
-in_background() {
+start_run() {
   "$ORCH" run -wait "$@" >out 2>err 3>&- &
   runner=$!
 }
@@ -43,7 +43,7 @@ until_file() { echo "until [ -e $PWD/$1 ]; do sleep 0.05; done"; }
 
 @test "it waits for room that another job holds, and says so" {
   orch run "$(TASK_MEMORY=900 job_file holder batch "$(until_file release)")"
-  in_background "$(TASK_MEMORY=900 job_file queued batch 'echo ran')"
+  start_run "$(TASK_MEMORY=900 job_file queued batch 'echo ran')"
   eventually grep -q "waiting for room" err
   touch release
   ends_with 0
@@ -66,7 +66,7 @@ until_file() { echo "until [ -e $PWD/$1 ]; do sleep 0.05; done"; }
 }
 
 @test "after SIGTERM the task is gone before the command is" {
-  in_background "$(job_file slow batch 'trap "" INT TERM; echo up; sleep 987' "" 'kill_timeout = "1s"')"
+  start_run "$(job_file slow batch 'trap "" INT TERM; echo up; sleep 987' "" 'kill_timeout = "1s"')"
   eventually grep -q up out
   kill -TERM "$runner"
   ends_with 143
@@ -74,7 +74,7 @@ until_file() { echo "until [ -e $PWD/$1 ]; do sleep 0.05; done"; }
 }
 
 @test "a job that someone else stops is no success" {
-  in_background "$(job_file shared batch 'echo up; sleep 987')"
+  start_run "$(job_file shared batch 'echo up; sleep 987')"
   eventually grep -q up out
   orch job stop shared
   ends_with 125
@@ -82,7 +82,7 @@ until_file() { echo "until [ -e $PWD/$1 ]; do sleep 0.05; done"; }
 }
 
 @test "another's version of the job is neither reported nor stopped" {
-  in_background "$(job_file shared batch 'echo up; sleep 987')"
+  start_run "$(job_file shared batch 'echo up; sleep 987')"
   eventually grep -q up out
   orch run "$(job_file shared batch "$(until_file release)")"
   ends_with 125
@@ -91,7 +91,7 @@ until_file() { echo "until [ -e $PWD/$1 ]; do sleep 0.05; done"; }
 }
 
 @test "it outlasts a crash of the agent, and repeats no output" {
-  in_background "$(job_file steady batch "echo before; $(until_file release); echo after; exit 6" "$NO_RETRIES")"
+  start_run "$(job_file steady batch "echo before; $(until_file release); echo after; exit 6" "$NO_RETRIES")"
   eventually grep -q before out
   stop_agent main KILL
   touch release

@@ -33,7 +33,7 @@ void park(const std::stop_token& stop) {
 
 struct Site {
   explicit Site(Handler handler, Limits limits = {}, const std::shared_ptr<TlsContext>& tls = nullptr)
-      : server(std::move(handler), limits) {
+      : server(std::move(handler), std::move(limits)) {
     Fd socket = listen_tcp({"127.0.0.1", 0});
     url = {.scheme = tls ? "https" : "http", .address = {"127.0.0.1", local_port(socket.get())}};
     server.listen(std::move(socket), tls);
@@ -131,7 +131,8 @@ TEST_CASE("a reply is framed as its request allows") {
   const std::string text = "HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 3\r\n\r\n";
   CHECK(site.answer("HEAD /text HTTP/1.1\r\n\r\nGET /none HTTP/1.1\r\n\r\nGET /text HTTP/1.1\r\n\r\n") ==
         text + "HTTP/1.1 204 No Content\r\n\r\n" + text + "abc");
-  CHECK(site.answer("GET / HTTP/1.1\r\n\r\n").ends_with("chunked\r\n\r\n2\r\nab\r\n4e20\r\n" + many + "\r\n0\r\n\r\n"));
+  CHECK(site.answer("GET / HTTP/1.1\r\n\r\n")
+            .ends_with("chunked\r\n\r\n2\r\nab\r\n4e20\r\n" + many + "\r\n0\r\n\r\n"));
   CHECK(site.answer("HEAD / HTTP/1.1\r\n\r\n").ends_with("chunked\r\n\r\n"));
   const std::string old = site.answer("GET / HTTP/1.0\r\n\r\nGET /text HTTP/1.0\r\n\r\n");
   CHECK_THAT(old, Contains("Connection: close") && !Contains("chunked"));
@@ -146,8 +147,9 @@ TEST_CASE("a broken or oversized request is refused with its cause") {
   }
   CHECK_THAT(site.answer("PUT / HTTP/1.1\r\nTransfer-Encoding:\r\n chunked\r\n\r\n"),
              StartsWith("HTTP/1.1 400") && Contains("no colon"));
-  for (const char* head : {"nonsense", "GET / HTTP/2.0", "GET  / HTTP/1.1", "GET /a\rb HTTP/1.1", "get / HTTP/1.1",
-                           "PUT / HTTP/1.1\r\nContent-Length : 0", "GET / HTTP/1.1\r\n A: b"}) {
+  for (const char* head :
+       {"nonsense", "GET / HTTP/2.0", "GET  / HTTP/1.1", "GET /a\rb HTTP/1.1", "get / HTTP/1.1",
+        "PUT / HTTP/1.1\r\nContent-Length : 0", "GET / HTTP/1.1\r\n A: b"}) {
     CHECK_THAT(site.answer(fmt::format("{}\r\n\r\n", head)), StartsWith("HTTP/1.1 400"));
   }
   CHECK_THAT(site.answer(std::string(300, '\n')), StartsWith("HTTP/1.1 431"));
