@@ -62,6 +62,8 @@ teardown() { end_servers; }
   eventually orch operator snapshot save "$BATS_TEST_TMPDIR/backup"
   read -r next _ <<<"$(others "$(leader)")"
   index=$(api /v1/var/app | jq .ModifyIndex)
+  # Until its first change arrives, a new server has no copy to answer from.
+  eventually on 5 api_is '/v1/var/app?stale' .Items.value first
   on 5 api "/v1/var/app?stale&index=$index" >"$BATS_TEST_TMPDIR/woken" &
 
   eventually orch operator raft transfer-leadership -peer-address "127.0.0.1:${next}647"
