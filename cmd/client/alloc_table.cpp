@@ -53,11 +53,17 @@ bool compete(const Grant& one, const Grant& other) {
   return std::ranges::find_first_of(one.tasks, other.tasks, share_cores) != one.tasks.end();
 }
 
+// Not only its direct successor: that one may have been replaced in turn before it ran.
+bool is_same_replica(const Allocation& one, const Allocation& other) {
+  return one.index == other.index && one.job->id == other.job->id && one.job->ns == other.job->ns &&
+         one.group().name == other.group().name;
+}
+
 // An allocation that is being stopped holds its ports, cores and data until it has finished.
 bool must_wait(const Allocation& alloc, const Allocation& other) {
   return other.terminal() &&
-         (other.id == alloc.previous_alloc || std::ranges::count(alloc.preempted, other.id) > 0 ||
-          compete(*alloc.grant, *other.grant));
+         (other.id == alloc.previous_alloc || is_same_replica(alloc, other) ||
+          std::ranges::count(alloc.preempted, other.id) > 0 || compete(*alloc.grant, *other.grant));
 }
 
 bool is_disk_full(const ClientConfig& config) {
@@ -124,18 +130,24 @@ void AllocTable::assign(const rpc::Assignments& assignments) {
   for (const rpc::NodeAssignments& node : assignments.nodes) {
     // Stops go first, so that the new ones know whom to wait for.
     std::vector<AllocPtr> fresh;
+    std::vector<RunnerPtr> stopping;
     for (Allocation changed : node.changed) {
       const RunnerPtr runner = find(changed.id, 0s, {});
       changed.job = jobs.at(changed.job_revision).job;
       if (runner && !changed.job)
         changed.set_job(runner->state().alloc()->job, runner->state().alloc()->group().name);
       if (runner) {
+        if (changed.terminal() && !runner->finished().stop_requested()) stopping.push_back(runner);
         runner->update(std::make_shared<Allocation>(std::move(changed)));
       } else if (!changed.client_terminal() && !was_collected(changed.id)) {
         fresh.push_back(std::make_shared<Allocation>(std::move(changed)));
       }
     }
     if (node.all) keep_only(*node.all);
+    // They are recorded first too, so that the new ones still know after a crash.
+    if (!fresh.empty()) {
+      for (const RunnerPtr& runner : stopping) runner->state().save_or_warn();
+    }
     for (const AllocPtr& alloc : fresh) add(alloc, jobs.at(alloc->job_revision).warning);
     if (!std::exchange(swept_, true)) remove_stray_directories();
   }

@@ -132,3 +132,18 @@ noting() { echo "trap 'echo $1-stop >>$trail; exit' INT; echo $1 >>$trail; while
     $QUICK_HEALTH")"
   eventually prints $'one\ntwo' orch alloc fs "$(alloc_of sticky)" main/local/log
 }
+
+@test "a new version waits for the one that is stopping, even past a version that never ran" {
+  version() { job_file chain service "$1" 'update { max_parallel = 0 }' 'kill_timeout = "30s"'; }
+  orch run -detach "$(version "trap 'until [ -e $trail.go ]; do sleep 0.05; done; echo one-stop >>$trail; exit' INT
+    echo one >>$trail; while sleep 0.05; do :; done")"
+  eventually trail_is one
+  orch run -detach "$(version "$(noting two)")"
+  eventually has_allocs chain pending
+  orch run -detach "$(version "$(noting three)")"
+  eventually has_allocs chain complete
+  # The third would have started by the time that a later job has run.
+  orch run -wait "$(job_file later batch true)"
+  touch "$trail.go"
+  eventually trail_is 'one one-stop three'
+}
