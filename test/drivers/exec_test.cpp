@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 
@@ -19,6 +20,10 @@ namespace {
 
 struct ExecRig : Rig {
   bool skipped() const {
+    if (std::getenv("ORCH_TEST_TSAN") != nullptr) {
+      report_skip("a process with TSan's thread in it cannot join a mount namespace");
+      return true;
+    }
     const Health health = drivers->health().at("exec");
     if (health.healthy) return false;
     REQUIRE_THAT(health.description, Contains("root"));

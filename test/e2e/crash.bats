@@ -15,6 +15,8 @@ setup() {
       disk_free_mb  = 1000000
       host_volume \"notes\" { path = \"$notes\" }
     }")
+  # Not to be mistaken for what a failed test has left.
+  idle="sleep 8640$BATS_TEST_NUMBER"
   RANDOM=${SEED:-1}
 }
 
@@ -25,9 +27,10 @@ teardown() {
   ! mountpoint -q "$data" || umount -l "$data"
 }
 
-# A job that notes each run of its task. Only root can isolate one, which takes mounts and namespaces.
+# A job that notes each run of its task. Only root can isolate one, which takes mounts and namespaces,
+# and not under TSan: a process with its thread in it cannot join a mount namespace.
 run_once() {
-  if ((EUID == 0 && $2)); then
+  if ((EUID == 0 && $2 && !${ORCH_TEST_TSAN:-0})); then
     orch run -detach "$(group_job "$1" batch 'volume "notes" { source = "notes" }' \
       "$(driver_task main exec "$(sh_config "echo $1 >>/notes/runs")" 'volume_mount {
         volume      = "notes"
@@ -40,7 +43,7 @@ run_once() {
 
 # A version of a service that notes it if another copy of itself is running.
 web() {
-  job_file web service "exec 9>$notes/lock-\$NOMAD_ALLOC_INDEX; flock -n 9 || echo $1 >>$notes/overlaps; exec sleep 86400" \
+  job_file web service "exec 9>$notes/lock-\$NOMAD_ALLOC_INDEX; flock -n 9 || echo $1 >>$notes/overlaps; exec $idle" \
     "count = 2
     $QUICK_HEALTH"
 }
@@ -127,7 +130,7 @@ nothing_is_lost_or_doubled() {
   equal "$(missing <(once_jobs '.Complete == 1') <"$notes/runs")" ""
   equal "$(sort "$notes/runs" | uniq -d)" ""
   equal "$(<"$notes/overlaps")" ""
-  eventually processes_are 2 -fx 'sleep 86400'
+  eventually processes_are 2 -fx "$idle"
   (cd "$notes" && wc -l jobs dispatches variables runs)
 }
 
@@ -137,7 +140,7 @@ nothing_is_left() {
   orch system gc
   api /v1/client/gc
   eventually processes_are 0 -x orch-supervisor
-  processes_are 0 -fx 'sleep 86400'
+  processes_are 0 -fx "$idle"
   processes_are 1 -x orch-zygote
   eventually not grep "$data/" /proc/self/mounts
   equal "$(task_cgroups)" ""
