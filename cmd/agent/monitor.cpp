@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cmd/agent/log_output.hpp"
+#include "lib/base/boolean.hpp"
 #include "lib/base/error.hpp"
 #include "lib/base/json.hpp"
 
@@ -67,8 +68,7 @@ class Tap {
 };
 
 bool is_on(const http::Request& request, std::string_view name) {
-  const std::string value = to_lower(request.param(name).value_or("false"));
-  return value != "false" && value != "0";
+  return parse_boolean(request.param(name).value_or("false")).value_or(true);
 }
 
 }  // namespace

@@ -10,6 +10,7 @@
 #include <memory>
 #include <set>
 
+#include "lib/base/boolean.hpp"
 #include "lib/base/error.hpp"
 #include "lib/base/json.hpp"
 #include "lib/base/time.hpp"
@@ -37,10 +38,8 @@ std::int64_t count_param(const http::Request& request, std::string_view name) {
 }
 
 bool flag_param(const http::Request& request, std::string_view name, bool otherwise) {
-  const std::string text = to_lower(request.param(name).value_or(""));
-  if (text.empty()) return otherwise;
-  if (text == "true" || text == "t" || text == "1") return true;
-  if (text == "false" || text == "f" || text == "0") return false;
+  const std::string text = request.param(name).value_or("");
+  if (const std::optional<bool> value = text.empty() ? otherwise : parse_boolean(text)) return *value;
   fail(Fault::invalid, "{} must be true or false, not {}", name, quote(text));
 }
 

@@ -9,6 +9,7 @@
 #include "cmd/peers/forwarding.hpp"
 #include "cmd/peers/keys.hpp"
 #include "cmd/peers/membership.hpp"
+#include "lib/base/boolean.hpp"
 #include "lib/base/log.hpp"
 
 namespace orch::peers {
@@ -37,8 +38,7 @@ Status first_status(const Group::Settings& settings) {
 }  // namespace
 
 bool allows_stale(const http::Request& request) {
-  const std::optional<std::string> stale = request.param("stale");
-  return request.method == "GET" && stale && *stale != "false" && *stale != "0";
+  return request.method == "GET" && parse_boolean(request.param("stale").value_or("false")).value_or(true);
 }
 
 class Group::Impl {

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/base/boolean.hpp"
 #include "lib/base/digest.hpp"
 #include "lib/base/escape.hpp"
 #include "lib/base/regex.hpp"
@@ -120,9 +121,8 @@ std::int64_t whole(const Value& value) {
 }
 
 Value parse_bool(const Call& call) {
-  const std::string word = to_lower(call.text(0));
-  if (word == "1" || word == "t" || word == "true") return true;
-  if (word.empty() || word == "0" || word == "f" || word == "false") return false;
+  if (const std::optional<bool> value = call.text(0).empty() ? false : parse_boolean(call.text(0)))
+    return *value;
   fail(Fault::invalid, "the text is neither true nor false");
 }
 
