@@ -91,9 +91,7 @@ void settle_id(const Call& call, Id& in_body) {
 // A task is confined even with ACLs off, so the policies that widen its reach are usable then too.
 http::Response put_policy(Call& call) {
   auto policy = call.body<AclPolicy>();
-  if (policy.name.empty()) policy.name = call.args.front();
-  if (policy.name != call.args.front())
-    fail(Fault::invalid, "the path names {} and the body {}", quote(call.args.front()), quote(policy.name));
+  call.settle_name(policy.name);
   if (policy.name == "self")
     fail(Fault::invalid, R"("self" stands for the caller's policies; choose another name)");
   server::compile_policy(policy);

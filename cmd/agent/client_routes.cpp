@@ -1,3 +1,4 @@
+#include "cmd/agent/access.hpp"
 #include "cmd/agent/agent.hpp"
 #include "cmd/agent/listing.hpp"
 #include "cmd/agent/router.hpp"
@@ -7,14 +8,18 @@
 namespace orch::agent {
 namespace {
 
-http::Response on_node_of_alloc(Call& call) {
-  if (!call.has_server()) return call.agent.forward_to_server(call.request);
+AllocPtr find_alloc(Call& call, Id id) {
   AllocPtr alloc;
   call.server().read([&](const State& state) {
-    alloc = state.alloc(call.id());
+    alloc = state.alloc(id);
     return state.index();
   });
-  return call.agent.forward_to_node(or_not_found(alloc, "alloc")->node_id, call.request);
+  return or_not_found(alloc, "alloc");
+}
+
+http::Response on_node_of_alloc(Call& call) {
+  if (!call.has_server()) return call.agent.forward_to_server(call.request);
+  return call.agent.forward_to_node(find_alloc(call, call.id())->node_id, call.request);
 }
 
 http::Response on_named_node(Call& call) {
@@ -25,6 +30,27 @@ http::Response on_named_node(Call& call) {
     throw Error(Fault::invalid, named.empty() ? "this agent runs no client; name a node with ?node_id="
                                               : "node_id is not a whole node ID");
   return call.agent.forward_to_node(*id, call.request);
+}
+
+http::Response run_in_task(Call& call, const Allocation& alloc) {
+  require_exec(*call.caller, alloc, call.text("task"));
+  http::Request request = call.request;
+  request.path = "/v1/client/allocation/" + alloc.id.str() + "/exec";
+  request.target = http::make_target(request.path, request.query);
+  return call.agent.forward_to_node(alloc.node_id, request);
+}
+
+http::Response exec(Call& call) { return run_in_task(call, *find_alloc(call, call.id())); }
+
+http::Response run_action(Call& call) {
+  const std::optional<Id> id = Id::parse(call.text("allocID"));
+  if (!id || call.text("action").empty())
+    fail(Fault::invalid, "the request needs an action, and a whole allocID");
+  const AllocPtr alloc = find_alloc(call, *id);
+  if (alloc->job->ns != call.ns() || alloc->job->id != call.args[0]) {
+    fail(Fault::not_found, "job {} has no allocation {}", quote(call.args[0]), id->short_str());
+  }
+  return run_in_task(call, *alloc);
 }
 
 }  // namespace
@@ -54,6 +80,9 @@ Routes client_routes() {
       {"PUT", "/v1/client/gc", {Scope::node, "write"}, on_named_node},
   };
   for (Route& route : routes) route.is_local = true;
+  // Who may run a command depends on the task's driver, which only a server can look up.
+  routes.push_back({"GET", "/v1/client/allocation/{id}/exec", {Scope::alloc, "alloc-exec"}, exec});
+  routes.push_back({"GET", "/v1/job/{id...}/action", {Scope::ns, "alloc-exec"}, run_action});
   return routes;
 }
 

@@ -27,7 +27,6 @@ agent_sources = files(
   'eval_routes.cpp',
   'event_routes.cpp',
   'events.cpp',
-  'exec_routes.cpp',
   'filter.cpp',
   'forgery.cpp',
   'job_file_routes.cpp',

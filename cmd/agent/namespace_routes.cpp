@@ -53,11 +53,7 @@ void require_on_pool(const Call& call, std::string_view pool) {
 template <typename T, void (*apply)(server::Turn&, T)>
 http::Response put(Call& call) {
   T record = call.body<T>();
-  if (!call.args.empty()) {
-    if (record.name.empty()) record.name = call.args.front();
-    if (record.name != call.args.front())
-      fail(Fault::invalid, "the path names {} and the body {}", quote(call.args.front()), quote(record.name));
-  }
+  call.settle_name(record.name);
   if constexpr (std::same_as<T, NodePool>) require_on_pool(call, record.name);
   call.write([&](server::Turn& turn) { apply(turn, std::move(record)); });
   return {};

@@ -10,6 +10,7 @@
 #include "cmd/agent/filter.hpp"
 #include "cmd/peers/group.hpp"
 #include "cmd/server/server.hpp"
+#include "lib/base/boolean.hpp"
 #include "lib/base/error.hpp"
 
 namespace orch::agent {
@@ -31,9 +32,7 @@ Call::Call(Agent& agent, const Route& route, const http::Request& request, Strin
 bool Call::flag(std::string_view name, bool fallback) const {
   const std::optional<std::string> given = request.param(name);
   if (!given) return fallback;
-  const std::string value = to_lower(*given);
-  if (value.empty() || value == "true" || value == "1" || value == "t") return true;
-  if (value == "false" || value == "0" || value == "f") return false;
+  if (const std::optional<bool> value = given->empty() ? true : parse_boolean(*given)) return *value;
   fail(Fault::invalid, "the parameter {} must be true or false, not {}", name, quote(*given));
 }
 
@@ -60,6 +59,13 @@ Id Call::id() const {
     fail(Fault::invalid,
          "{} is not a whole ID; to search by a prefix, list with ?prefix=", quote(args.at(0)));
   return *id;
+}
+
+void Call::settle_name(std::string& in_body) const {
+  if (args.empty()) return;
+  if (!in_body.empty() && in_body != args.front())
+    fail(Fault::invalid, "the path names {} and the body {}", quote(args.front()), quote(in_body));
+  in_body = args.front();
 }
 
 bool Call::lists(std::string_view ns) const {
@@ -126,7 +132,7 @@ void Call::read(std::vector<server::Topic> topics, const std::function<Index(con
 void Call::write(const std::function<void(server::Turn&)>& change) { index = server().write(change); }
 
 JsonWriter Call::writer() const {
-  return JsonWriter(request.param("pretty") && text("pretty") != "0" && text("pretty") != "false"
+  return JsonWriter(parse_boolean(request.param("pretty").value_or("false")).value_or(true)
                         ? JsonStyle::indented
                         : JsonStyle::compact);
 }

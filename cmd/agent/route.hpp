@@ -87,6 +87,9 @@ class Call {
   // The job and the ID that the first argument names.
   JobKey job_key() const;
   Id id() const;
+  // The first argument, if there is one, is a record's name. The body need not repeat it, and must not
+  // contradict it.
+  void settle_name(std::string& in_body) const;
 
   // Whether the caller has a capability in a namespace.
   bool may(std::string_view capability, std::string_view ns) const;

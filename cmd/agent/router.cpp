@@ -23,15 +23,14 @@ constexpr Routes (*families[])() = {
     child_routes,      //
     client_routes,     //
     eval_routes,       //
-    exec_routes,       //
     event_routes,      //
     job_file_routes,   //
     job_routes,        //
     namespace_routes,  //
     node_routes,       //
-    search_routes,     //
     plan_routes,       //
     rollout_routes,    //
+    search_routes,     //
     server_routes,     //
     service_routes,    //
     snapshot_routes,   //

@@ -17,19 +17,18 @@ Routes client_routes();
 Routes eval_routes();
 Routes event_routes();
 Routes job_file_routes();
-Routes exec_routes();
 Routes job_routes();
 Routes namespace_routes();
 Routes node_routes();
-Routes search_routes();
 Routes plan_routes();
 Routes rollout_routes();
+Routes search_routes();
 Routes server_routes();
 Routes service_routes();
+Routes snapshot_routes();
 Routes telemetry_routes();
 Routes variable_routes();
 Routes version_routes();
-Routes snapshot_routes();
 
 // All of them, the more specific patterns first.
 std::span<const Route> all_routes();
