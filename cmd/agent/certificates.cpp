@@ -13,19 +13,19 @@ std::string name_of_role(std::string_view role, std::string_view region) {
   return fmt::format("{}.{}.nomad", role, region);
 }
 
-http::TlsConfig for_api(const TlsBlock& tls) {
-  return {tls.ca_file, tls.ca_path, tls.cert_file, tls.key_file, tls.verify_https_client};
-}
+http::TlsConfig for_api(const TlsBlock& tls) { return tls_of(tls, tls.verify_https_client); }
 
 http::TlsConfig for_rpc(const TlsBlock& tls, std::string_view region) {
-  http::TlsConfig config = for_api(tls);
-  config.verify_peer = true;
-  config.server_name = name_of_role("server", region);
+  http::TlsConfig config = tls_of(tls, true, name_of_role("server", region));
   config.verify_name = tls.verify_server_hostname;
   return config;
 }
 
 }  // namespace
+
+http::TlsConfig tls_of(const TlsFiles& files, bool verify_peer, const std::string& server_name) {
+  return {files.ca_file, files.ca_path, files.cert_file, files.key_file, verify_peer, server_name};
+}
 
 Certificates::Certificates(const Config& config) : block_(config.tls), region_(config.region) {
   if (block_.http) api_server_ = std::make_shared<http::TlsContext>(Side::server, for_api(block_));

@@ -9,6 +9,8 @@
 
 namespace orch::agent {
 
+http::TlsConfig tls_of(const TlsFiles& files, bool verify_peer, const std::string& server_name = {});
+
 // What the `tls` block sets up. Between agents TLS is always mutual.
 class Certificates {
  public:

@@ -8,6 +8,8 @@
 #include <vector>
 
 #include "lib/model/field.hpp"
+#include "lib/model/node.hpp"
+#include "lib/model/scheduler_config.hpp"
 
 // The agent's configuration. Members are named as the keys are; their defaults are in config_tables.cpp.
 namespace orch::agent {
@@ -48,23 +50,6 @@ struct EtcdBlock : TlsFiles {
   static const Table& table();
 };
 
-struct PreemptionBlock : Spec {
-  bool system_scheduler_enabled = false;
-  bool sysbatch_scheduler_enabled = false;
-  bool batch_scheduler_enabled = false;
-  bool service_scheduler_enabled = false;
-  static const Table& table();
-};
-
-struct SchedulerBlock : Spec {
-  std::string scheduler_algorithm;
-  bool memory_oversubscription_enabled = false;
-  bool reject_job_registration = false;
-  bool pause_eval_broker = false;
-  PreemptionBlock preemption_config;
-  static const Table& table();
-};
-
 struct ServerBlock : Spec {
   bool enabled = false;
   std::int64_t bootstrap_expect = 0;
@@ -83,7 +68,7 @@ struct ServerBlock : Spec {
   std::int64_t job_tracked_versions = 0;
   std::int64_t event_buffer_size = 0;
   std::string oidc_issuer;
-  SchedulerBlock default_scheduler_config;
+  SchedulerConfig default_scheduler_config;
   static const Table& table();
 };
 
@@ -98,21 +83,6 @@ struct ReservedBlock : Spec {
   std::int64_t memory = 0;
   std::int64_t disk = 0;
   std::string cores;
-  std::string reserved_ports;
-  static const Table& table();
-};
-
-struct HostVolumeBlock : Spec {
-  std::string name;
-  std::string path;
-  bool read_only = false;
-  static const Table& table();
-};
-
-struct HostNetworkBlock : Spec {
-  std::string name;
-  std::string cidr;
-  std::string interface;
   std::string reserved_ports;
   static const Table& table();
 };
@@ -152,9 +122,10 @@ struct ClientBlock : Spec {
   std::string reservable_cores;
   std::uint16_t min_dynamic_port = 0;
   std::uint16_t max_dynamic_port = 0;
+  std::int64_t node_max_allocs = 0;
   ReservedBlock reserved;
-  NameMap<HostVolumeBlock> host_volumes;
-  NameMap<HostNetworkBlock> host_networks;
+  NameMap<HostVolume> host_volumes;
+  NameMap<HostNetwork> host_networks;
   Duration max_kill_timeout{};
   bool disable_remote_exec = false;
   Duration gc_interval{};
@@ -266,6 +237,10 @@ struct Config : Spec {
   VaultBlock vault;
   static const Table& table();
 };
+
+bool is_loopback(const std::string& host);
+// The bytes in "500MB" or "1.5 GiB". Throws if it is no size.
+std::int64_t parse_size(const std::string& size);
 
 // A flag of `orch agent` that sets a key.
 struct ConfigFlag {

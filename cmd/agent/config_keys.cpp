@@ -21,58 +21,44 @@ const NameMap<std::string_view>& meaningless_keys() {
   static const NameMap<std::string_view> keys = {
       {"top-level",
        "audit autopilot enable_debug enable_syslog eventlog keyring limits log_include_location plugin_dir "
-       "reporting rpc "
-       "syslog_facility ui"},
+       "reporting rpc syslog_facility ui"},
       {"server",
        "acl_token_gc_threshold authoritative_region client_introduction csi_plugin_gc_threshold "
-       "csi_volume_claim_gc_interval "
-       "csi_volume_claim_gc_threshold data_dir deploy_query_rate_limit enable_event_broker "
-       "enabled_schedulers job_default_priority "
-       "job_max_count job_max_priority job_max_source_size license_path max_heartbeats_per_second "
-       "non_voting_server num_schedulers "
+       "csi_volume_claim_gc_interval csi_volume_claim_gc_threshold data_dir deploy_query_rate_limit "
+       "enable_event_broker enabled_schedulers job_default_priority job_max_count job_max_priority "
+       "job_max_source_size license_path max_heartbeats_per_second non_voting_server num_schedulers "
        "plan_rejection_tracker protocol_version raft_boltdb raft_logstore raft_multiplier raft_protocol "
-       "raft_snapshot_interval "
-       "raft_snapshot_threshold raft_trailing_logs redundancy_zone rejoin_after_leave root_key_gc_interval "
-       "root_key_gc_threshold "
-       "root_key_rotation_threshold search start_timeout upgrade_version"},
+       "raft_snapshot_interval raft_snapshot_threshold raft_trailing_logs redundancy_zone rejoin_after_leave "
+       "root_key_gc_interval root_key_gc_threshold root_key_rotation_threshold search start_timeout "
+       "upgrade_version"},
       {"client",
        "alloc_mounts_dir bind_wildcard_default_host_network bridge_network_hairpin_mode "
-       "bridge_network_subnet_ipv6 client_max_port "
-       "client_min_port cni_config_dir common_plugin_dir cpu_disable_dmidecode fingerprint "
-       "gc_parallel_destroys gc_volumes_on_node_gc "
-       "host_volume_plugin_dir host_volumes_dir network_speed no_host_uuid node_max_allocs "
-       "nomad_service_discovery "
-       "preferred_address_family stats template users"},
+       "bridge_network_subnet_ipv6 client_max_port client_min_port cni_config_dir common_plugin_dir "
+       "cpu_disable_dmidecode fingerprint gc_parallel_destroys gc_volumes_on_node_gc host_volume_plugin_dir "
+       "host_volumes_dir network_speed no_host_uuid nomad_service_discovery preferred_address_family stats "
+       "template users"},
       {"reserved", "iops"},
       {"artifact",
        "disable_artifact_inspection disable_filesystem_isolation filesystem_isolation_extra_paths "
-       "gcs_timeout hg_timeout s3_timeout "
-       "set_environment_variables"},
+       "gcs_timeout hg_timeout s3_timeout set_environment_variables"},
       {"acl", "policy_ttl replication_token role_ttl token_ttl"},
       {"tls", "rpc_upgrade_mode tls_min_version tls_prefer_server_cipher_suites"},
       {"telemetry",
        "circonus_api_app circonus_api_token circonus_api_url circonus_broker_id circonus_broker_select_tag "
-       "circonus_check_display_name "
-       "circonus_check_force_metric_activation circonus_check_id circonus_check_instance_id "
-       "circonus_check_search_tag circonus_check_tags "
+       "circonus_check_display_name circonus_check_force_metric_activation circonus_check_id "
+       "circonus_check_instance_id circonus_check_search_tag circonus_check_tags "
        "circonus_submission_interval circonus_submission_url collection_interval datadog_address "
-       "datadog_tags "
-       "disable_allocation_hook_metrics disable_dispatched_job_summary_metrics disable_hostname "
-       "disable_quota_utilization_metrics "
-       "disable_rpc_rate_metrics_labels filter_default in_memory_collection_interval "
-       "in_memory_retention_period "
-       "include_alloc_metadata_in_metrics allowed_metadata_keys_in_metrics prefix_filter statsd_address "
-       "statsite_address use_node_name"},
+       "datadog_tags disable_allocation_hook_metrics disable_dispatched_job_summary_metrics disable_hostname "
+       "disable_quota_utilization_metrics disable_rpc_rate_metrics_labels filter_default "
+       "in_memory_collection_interval in_memory_retention_period include_alloc_metadata_in_metrics "
+       "allowed_metadata_keys_in_metrics prefix_filter statsd_address statsite_address use_node_name"},
       {"consul",
        "allow_unauthenticated auth auto_advertise checks_use_advertise client_auto_join "
-       "client_failures_before_critical "
-       "client_failures_before_warning client_http_check_name client_service_name grpc_address grpc_ca_file "
-       "name namespace "
-       "server_auto_join server_failures_before_critical server_failures_before_warning "
-       "server_http_check_name server_rpc_check_name "
-       "server_serf_check_name server_service_name service_auth_method service_identity share_ssl tags "
-       "task_auth_method task_identity "
-       "timeout"},
+       "client_failures_before_critical client_failures_before_warning client_http_check_name "
+       "client_service_name grpc_address grpc_ca_file name namespace server_auto_join "
+       "server_failures_before_critical server_failures_before_warning server_http_check_name "
+       "server_rpc_check_name server_serf_check_name server_service_name service_auth_method "
+       "service_identity share_ssl tags task_auth_method task_identity timeout"},
       {"vault", "allow_unauthenticated name task_token_ttl token"},
       {"default_identity", "env extra_claims file"},
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 #include <filesystem>
 #include <functional>
 
@@ -35,12 +36,6 @@ std::string expanded(const std::string& text) {
   std::string result(trim(tmpl::render_address_template(text)));
   if (result.empty()) fail(Fault::invalid, "this address template finds nothing on this machine");
   return result;
-}
-
-bool is_loopback(const std::string& host) {
-  const auto address = Cidr::parse(host);
-  return host == "localhost" || (address && (Cidr::parse("127.0.0.0/8")->contains(*address) ||
-                                             Cidr::parse("::1")->contains(*address)));
 }
 
 std::string listening_host(const std::string& text) {
@@ -129,8 +124,7 @@ void settle_server(ServerBlock& server, const Checked<ServerBlock>& checked) {
   }
   checked.within(&R::job_tracked_versions, 1);
   checked.within(&R::event_buffer_size, 0);
-  checked.inner(&R::default_scheduler_config)
-      .one_of(&SchedulerBlock::scheduler_algorithm, {"binpack", "spread"});
+  checked.inner(&R::default_scheduler_config).one_of(&SchedulerConfig::algorithm, {"binpack", "spread"});
   checked.inner(&R::server_join).at_least(&ServerJoin::retry_interval, 1ns);
   attempt(checked.inner(&R::server_join), &ServerJoin::retry_join,
           [&] { settle_peers(server.server_join.retry_join, 4648); });
@@ -163,8 +157,8 @@ void settle_client(ClientBlock& client, const Checked<ClientBlock>& checked) {
   attempt(checked, &R::reservable_cores, [&] { parse_ranges(client.reservable_cores); });
   make_absolute(client.state_dir);
   make_absolute(client.alloc_dir);
-  for (const auto key :
-       {&R::cpu_total_compute, &R::memory_total_mb, &R::disk_total_mb, &R::disk_free_mb, &R::gc_max_allocs})
+  for (const auto key : {&R::cpu_total_compute, &R::memory_total_mb, &R::disk_total_mb, &R::disk_free_mb,
+                         &R::gc_max_allocs, &R::node_max_allocs})
     checked.within(key, 0);
   checked.within(&R::max_dynamic_port, client.min_dynamic_port);
   checked.at_least(&R::gc_interval, 1ns);
@@ -175,17 +169,19 @@ void settle_client(ClientBlock& client, const Checked<ClientBlock>& checked) {
     reserved.within(key, 0);
   for (const auto key : {&ReservedBlock::cores, &ReservedBlock::reserved_ports})
     attempt(reserved, key, [&] { parse_ranges(*reserved.*key); });
+  for (const auto key : {&ArtifactBlock::http_max_size, &ArtifactBlock::decompression_size_limit})
+    attempt(checked.inner(&R::artifact), key, [&] { parse_size(client.artifact.*key); });
   for (const auto& volume : checked.each(&R::host_volumes)) {
     if (!volume->path.starts_with('/'))
-      volume.error(&HostVolumeBlock::path, "A host volume needs an absolute path.");
+      volume.error(&HostVolume::path, "A host volume needs an absolute path.");
   }
   for (const auto& network : checked.each(&R::host_networks)) {
     if (!network->cidr.empty() && !Cidr::parse(network->cidr))
-      network.error(&HostNetworkBlock::cidr, "This is not a network, such as \"10.0.0.0/8\".");
+      network.error(&HostNetwork::cidr, "This is not a network, such as \"10.0.0.0/8\".");
     if (network->cidr.empty() && network->interface.empty())
       network.error("A host network needs a cidr or an interface.");
-    attempt(network, &HostNetworkBlock::reserved_ports, [&] { parse_ranges(network->reserved_ports); });
-    attempt(network, &HostNetworkBlock::interface,
+    attempt(network, &HostNetwork::reserved_ports, [&] { parse_ranges(network->reserved_ports); });
+    attempt(network, &HostNetwork::interface,
             [&] { client.host_networks[network->name].interface = expanded(network->interface); });
   }
 }
@@ -263,6 +259,26 @@ std::string host_name() {
 }
 
 }  // namespace
+
+bool is_loopback(const std::string& host) {
+  const auto address = Cidr::parse(host);
+  return host == "localhost" || (address && (Cidr::parse("127.0.0.0/8")->contains(*address) ||
+                                             Cidr::parse("::1")->contains(*address)));
+}
+
+std::int64_t parse_size(const std::string& size) {
+  const std::string text = to_lower(trim(size));
+  const std::size_t unit_at = std::min(text.find_first_not_of("0123456789. "), text.size());
+  const std::optional<double> number = parse_real(trim(text.substr(0, unit_at)));
+  const std::string unit = text.substr(unit_at, text.size() - unit_at - (text.ends_with('b') ? 1 : 0));
+  const std::size_t power = unit.empty() ? 0 : std::string_view(" kmgt").find(unit.front());
+  const bool is_binary = unit.size() == 2 && unit.back() == 'i';
+  if (!number || *number > 1e6 * (power == 0 ? 1e12 : 1) || power == std::string_view::npos ||
+      (unit.size() > 1 && !is_binary)) {
+    fail(Fault::invalid, R"(this must be a size such as "500MB", not {})", quote(size));
+  }
+  return static_cast<std::int64_t>(*number * std::pow(is_binary ? 1024 : 1000, power));
+}
 
 void settle(Config& config, Problems& problems) {
   const Checked<Config> checked(config, "", problems);

@@ -59,35 +59,6 @@ const Table& EtcdBlock::table() {
   return table;
 }
 
-const Table& PreemptionBlock::table() {
-  using R = PreemptionBlock;
-  static const Table table(
-      "preemption_config",
-      {
-          {&R::system_scheduler_enabled, "SystemSchedulerEnabled", "system_scheduler_enabled", nullable,
-           "true"},
-          {&R::sysbatch_scheduler_enabled, "SysbatchSchedulerEnabled", "sysbatch_scheduler_enabled"},
-          {&R::batch_scheduler_enabled, "BatchSchedulerEnabled", "batch_scheduler_enabled"},
-          {&R::service_scheduler_enabled, "ServiceSchedulerEnabled", "service_scheduler_enabled"},
-      });
-  return table;
-}
-
-const Table& SchedulerBlock::table() {
-  using R = SchedulerBlock;
-  static const Table table(
-      "default_scheduler_config",
-      {
-          {&R::scheduler_algorithm, "SchedulerAlgorithm", "scheduler_algorithm", 0, "binpack"},
-          {&R::memory_oversubscription_enabled, "MemoryOversubscriptionEnabled",
-           "memory_oversubscription_enabled"},
-          {&R::reject_job_registration, "RejectJobRegistration", "reject_job_registration"},
-          {&R::pause_eval_broker, "PauseEvalBroker", "pause_eval_broker"},
-          {&R::preemption_config, "PreemptionConfig", "preemption_config"},
-      });
-  return table;
-}
-
 const Table& ServerBlock::table() {
   using R = ServerBlock;
   static const Table table(
@@ -124,27 +95,6 @@ const Table& ReservedBlock::table() {
                                            {&R::cores, "Cores", "cores"},
                                            {&R::reserved_ports, "ReservedPorts", "reserved_ports"},
                                        });
-  return table;
-}
-
-const Table& HostVolumeBlock::table() {
-  using R = HostVolumeBlock;
-  static const Table table("host_volume", {
-                                              {&R::name, "Name", "name", label},
-                                              {&R::path, "Path", "path"},
-                                              {&R::read_only, "ReadOnly", "read_only"},
-                                          });
-  return table;
-}
-
-const Table& HostNetworkBlock::table() {
-  using R = HostNetworkBlock;
-  static const Table table("host_network", {
-                                               {&R::name, "Name", "name", label},
-                                               {&R::cidr, "CIDR", "cidr"},
-                                               {&R::interface, "Interface", "interface"},
-                                               {&R::reserved_ports, "ReservedPorts", "reserved_ports"},
-                                           });
   return table;
 }
 
@@ -196,6 +146,7 @@ const Table& ClientBlock::table() {
           {&R::reservable_cores, "ReservableCores", "reservable_cores"},
           {&R::min_dynamic_port, "MinDynamicPort", "min_dynamic_port", nullable, "20000"},
           {&R::max_dynamic_port, "MaxDynamicPort", "max_dynamic_port", nullable, "32000"},
+          {&R::node_max_allocs, "NodeMaxAllocs", "node_max_allocs"},
           {&R::reserved, "Reserved", "reserved"},
           {&R::host_volumes, "HostVolumes", "host_volume"},
           {&R::host_networks, "HostNetworks", "host_network"},

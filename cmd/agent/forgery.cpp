@@ -29,9 +29,7 @@ bool is_allowed(const Config& config, const std::string& host) {
 }
 
 bool is_open_on_loopback(const Config& config) {
-  const std::string& address = config.addresses.http;
-  return !config.acl.enabled && !config.tls.http &&
-         (address.starts_with("127.") || address == "::1" || address == "localhost");
+  return !config.acl.enabled && !config.tls.http && is_loopback(config.addresses.http);
 }
 
 }  // namespace

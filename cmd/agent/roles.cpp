@@ -1,54 +1,17 @@
 #include "cmd/agent/roles.hpp"
 
-#include <algorithm>
-#include <cmath>
 #include <filesystem>
-#include <optional>
 
+#include "cmd/agent/certificates.hpp"
 #include "fingerprint/fingerprint.hpp"
 #include "lib/base/error.hpp"
-#include "lib/model/record.hpp"
 
 namespace orch::agent {
 namespace {
 
-SchedulerConfig scheduler_config(const SchedulerBlock& block) {
-  const PreemptionBlock& preemption = block.preemption_config;
-  SchedulerConfig config{.algorithm = block.scheduler_algorithm,
-                         .preemption = {.sysbatch = preemption.sysbatch_scheduler_enabled,
-                                        .batch = preemption.batch_scheduler_enabled,
-                                        .service = preemption.service_scheduler_enabled},
-                         .memory_oversubscription = block.memory_oversubscription_enabled,
-                         .reject_job_registration = block.reject_job_registration,
-                         .pause_eval_broker = block.pause_eval_broker};
-  give(config.preemption, &PreemptionConfig::system, preemption.system_scheduler_enabled);
-  fill_defaults(config);
-  return config;
-}
-
-http::TlsConfig tls_of(const TlsFiles& files, bool verify, const std::string& server_name = {}) {
-  return {files.ca_file, files.ca_path, files.cert_file, files.key_file, verify, server_name};
-}
-
-std::int64_t bytes_of(const std::string& size, std::string_view key) {
-  const std::string text = to_lower(trim(size));
-  const std::size_t unit_at = std::min(text.find_first_not_of("0123456789. "), text.size());
-  const std::optional<double> number = parse_real(trim(text.substr(0, unit_at)));
-  const std::string unit = text.substr(unit_at, text.size() - unit_at - (text.ends_with('b') ? 1 : 0));
-  const std::size_t power = unit.empty() ? 0 : std::string_view(" kmgt").find(unit.front());
-  const bool is_binary = unit.size() == 2 && unit.back() == 'i';
-  if (!number || *number > 1e6 * (power == 0 ? 1e12 : 1) || power == std::string_view::npos ||
-      (unit.size() > 1 && !is_binary)) {
-    fail(Fault::invalid, R"(the artifact block's {} must be a size such as "500MB", not {})", key,
-         quote(size));
-  }
-  return static_cast<std::int64_t>(*number * std::pow(is_binary ? 1024 : 1000, power));
-}
-
 client::ArtifactLimits artifact_limits(const ArtifactBlock& block) {
-  return {block.http_read_timeout, bytes_of(block.http_max_size, "http_max_size"), block.git_timeout,
-          bytes_of(block.decompression_size_limit, "decompression_size_limit"),
-          block.decompression_file_count_limit};
+  return {block.http_read_timeout, parse_size(block.http_max_size), block.git_timeout,
+          parse_size(block.decompression_size_limit), block.decompression_file_count_limit};
 }
 
 client::VaultConfig vault_settings(const VaultBlock& vault) {
@@ -76,7 +39,7 @@ server::Settings server_settings(const Config& config) {
           .node_gc_threshold = server.node_gc_threshold,
           .job_versions_kept = static_cast<std::size_t>(server.job_tracked_versions),
           .change_sets_kept = static_cast<std::size_t>(server.event_buffer_size),
-          .scheduler = scheduler_config(server.default_scheduler_config)};
+          .scheduler = server.default_scheduler_config};
 }
 
 client::ClientConfig client_settings(const Config& config, const std::string& data_dir,
@@ -128,19 +91,17 @@ Node describe_node(const Config& config, const std::string& alloc_dir) {
            "the path {} of host_volume {} does not exist; make it, or correct the configuration",
            quote(volume.path), quote(name));
     }
-    node.host_volumes[name] = {name, volume.path, volume.read_only};
   }
-  for (const auto& [name, network] : client.host_networks)
-    node.host_networks[name] = {name, network.cidr, network.interface, network.reserved_ports};
-  fingerprint::describe(
-      node,
-      {.alloc_dir = alloc_dir,
-       .network_interface = client.network_interface.empty() && config.dev ? "lo" : client.network_interface,
-       .cpu_total_compute = client.cpu_total_compute,
-       .memory_total_mb = client.memory_total_mb,
-       .disk_total_mb = client.disk_total_mb,
-       .disk_free_mb = client.disk_free_mb,
-       .reservable_cores = client.reservable_cores});
+  node.host_volumes = client.host_volumes;
+  node.host_networks = client.host_networks;
+  node.max_allocs = client.node_max_allocs;
+  fingerprint::describe(node, {.alloc_dir = alloc_dir,
+                               .network_interface = client.network_interface,
+                               .cpu_total_compute = client.cpu_total_compute,
+                               .memory_total_mb = client.memory_total_mb,
+                               .disk_total_mb = client.disk_total_mb,
+                               .disk_free_mb = client.disk_free_mb,
+                               .reservable_cores = client.reservable_cores});
   node.resources.min_dynamic_port = client.min_dynamic_port;
   node.resources.max_dynamic_port = client.max_dynamic_port;
   return node;

@@ -15,9 +15,7 @@ std::vector<http::Client> etcd_endpoints(const EtcdBlock& block) {
   for (const std::string& endpoint : block.endpoints) {
     http::Url url = http::Url::parse(endpoint);
     if (url.scheme == "https" && !tls) {
-      tls = std::make_shared<http::TlsContext>(
-          http::TlsContext::Side::client,
-          http::TlsConfig{block.ca_file, block.ca_path, block.cert_file, block.key_file});
+      tls = std::make_shared<http::TlsContext>(http::TlsContext::Side::client, tls_of(block, true));
     }
     endpoints.emplace_back(std::move(url), http::ClientOptions{.tls = tls, .connect_timeout = 500ms});
   }
@@ -39,7 +37,7 @@ peers::Peer describe_server(const Config& config) {
 peers::Group::Settings group_settings(const Config& config, const std::string& directory,
                                       const Certificates& certificates) {
   const ServerBlock& block = config.server;
-  const std::string prefix = block.etcd.prefix.empty() ? "/orch" : block.etcd.prefix;
+  const std::string& prefix = block.etcd.prefix;
   return {.self = describe_server(config),
           .directory = directory,
           .server = server_settings(config),

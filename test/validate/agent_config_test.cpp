@@ -26,7 +26,7 @@ TEST_CASE("-dev is a server and a client on loopback, with raw_exec") {
   CHECK((config.server.enabled && config.client.enabled));
   CHECK(config.advertise.http == "127.0.0.1:4646");
   CHECK(config.plugins.at("raw_exec")["enabled"] == Value(true));
-  CHECK(config.server.default_scheduler_config.preemption_config.system_scheduler_enabled);
+  CHECK(config.server.default_scheduler_config.preemption.system);
   CHECK_FALSE(config.consul);
   CHECK(warnings.empty());
   CHECK_THROWS_WITH(load_config({}), Contains("data_dir") && Contains("a server, a client or both"));
@@ -102,6 +102,7 @@ TEST_CASE("a mistake in the configuration is an error with its line") {
       {"audit { enabled = true }", "audit log, which orch cannot give"},
       {"tls { tls_min_version = \"tls13\" }", "cannot give"},
       {"tls { http = true }", "cert_file"},
+      {R"(client { artifact { http_max_size = "lots" } })", "a.hcl:1:21: error: This must be a size"},
   };
   for (const auto& [text, message] : mistakes) CHECK_THROWS_WITH(load(text), Contains(message));
   CHECK_THROWS_WITH(load_config({.dev = true, .flags = {{"bootstrap-expect", "x"}}}),
@@ -118,6 +119,23 @@ TEST_CASE("an agent listens beyond loopback only if it is secured or told to") {
   const Config secured = load(open + "acl { enabled = true }\njoin_secret = \"hush\"").config;
   CHECK_FALSE(secured.advertise.rpc.starts_with("0.0.0.0"));
   CHECK_THAT(json_of(secured), !Contains("hush"));
+}
+
+TEST_CASE("a new cluster's scheduler takes its settings from the configuration") {
+  const SchedulerConfig config = load(R"(server { default_scheduler_config {
+    scheduler_algorithm = "spread"
+    preemption_config { system_scheduler_enabled = false, batch_scheduler_enabled = true }
+  } })")
+                                     .config.server.default_scheduler_config;
+  CHECK(config.algorithm == "spread");
+  CHECK_FALSE(config.preemption.system);
+  CHECK(config.preemption.batch);
+}
+
+TEST_CASE("a size is decimal, or with an i binary") {
+  CHECK(parse_size("500MB") == 500'000'000);
+  CHECK(parse_size("1.5 GiB") == std::int64_t{3} << 29);
+  CHECK(parse_size("42") == 42);
 }
 
 TEST_CASE("an address may be a template") {
