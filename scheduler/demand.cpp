@@ -7,10 +7,6 @@
 namespace orch::scheduler {
 namespace {
 
-std::int64_t mhz_of_a_core(const Node& node) {
-  return node.resources.cpu.mhz / std::max<std::int64_t>(node.resources.cpu.total_cores, 1);
-}
-
 // The most that the tasks use at once. A prestart sidecar is there throughout.
 std::int64_t peak(const TaskGroup& group, const std::vector<TaskGrant>& tasks,
                   std::int64_t TaskGrant::* amount) {
@@ -64,14 +60,6 @@ bool needs_one_numa_node(const Task& task) {
 }
 
 }  // namespace
-
-Capacity capacity_of(const Node& node) {
-  const ReservedResources& reserved = node.reserved;
-  const std::int64_t host_mhz =
-      std::max(reserved.cpu.mhz, std::ssize(reserved.cpu.cores) * mhz_of_a_core(node));
-  return {node.resources.cpu.mhz - host_mhz, node.resources.memory.mb - reserved.memory.mb,
-          node.resources.disk.mb - reserved.disk.mb};
-}
 
 Demand::Demand(const TaskGroup& group, const SchedulerConfig& config) : group_(group), ports_(group) {
   Grant& grant = plain_.edit();

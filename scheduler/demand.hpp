@@ -4,20 +4,12 @@
 #include <vector>
 
 #include "lib/model/allocation.hpp"
+#include "lib/model/capacity.hpp"
 #include "lib/model/scheduler_config.hpp"
 #include "scheduler/load.hpp"
 #include "scheduler/ports.hpp"
 
 namespace orch::scheduler {
-
-// What a node has for allocations: all, less what is reserved for the host.
-struct Capacity {
-  std::int64_t cpu;
-  std::int64_t memory_mb;
-  std::int64_t disk_mb;
-};
-
-Capacity capacity_of(const Node& node);
 
 enum class Dimension : std::uint8_t { port, cores, numa_cores, cpu, memory, disk, allocations };
 

@@ -13,6 +13,7 @@
 #include "cmd/client/client.hpp"
 #include "cmd/server/server.hpp"
 #include "lib/base/json.hpp"
+#include "lib/model/capacity.hpp"
 #include "lib/state/summary.hpp"
 
 namespace orch::agent {
@@ -137,14 +138,13 @@ void measure_host(const Family& client, const Value& stats) {
 void measure_capacity(const Family& client, const client::Inventory& inventory) {
   Ledger held;
   for (const AllocPtr& alloc : inventory.unfinished) held.hold(*alloc->grant);
-  const NodeResources& total = inventory.node->resources;
-  const ReservedResources& reserved = inventory.node->reserved;
+  const Capacity total = capacity_of(*inventory.node);
   client.gauge("allocated.cpu", held.cpu());
   client.gauge("allocated.memory", held.memory_mb());
   client.gauge("allocated.disk", held.disk_mb());
-  client.gauge("unallocated.cpu", total.cpu.mhz - reserved.cpu.mhz - held.cpu());
-  client.gauge("unallocated.memory", total.memory.mb - reserved.memory.mb - held.memory_mb());
-  client.gauge("unallocated.disk", total.disk.mb - reserved.disk.mb - held.disk_mb());
+  client.gauge("unallocated.cpu", total.cpu - held.cpu());
+  client.gauge("unallocated.memory", total.memory_mb - held.memory_mb());
+  client.gauge("unallocated.disk", total.disk_mb - held.disk_mb());
   client.gauge("allocations.running", inventory.unfinished.size());
   client.gauge("allocations.terminal", inventory.finished);
 }

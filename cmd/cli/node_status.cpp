@@ -13,6 +13,7 @@
 #include "cmd/cli/tables.hpp"
 #include "cmd/cli/usage.hpp"
 #include "lib/api/client.hpp"
+#include "lib/model/capacity.hpp"
 
 namespace orch::cli {
 
@@ -95,12 +96,6 @@ struct Amounts {
   std::int64_t disk = 0;
 };
 
-Amounts capacity_of(const Node& node) {
-  return {node.resources.cpu.mhz - node.reserved.cpu.mhz,
-          (node.resources.memory.mb - node.reserved.memory.mb) << 20,
-          (node.resources.disk.mb - node.reserved.disk.mb) << 20};
-}
-
 void print_allocated(const Node& node, const std::vector<api::AllocView>& allocs) {
   Amounts held;
   std::int64_t count = 0;
@@ -111,11 +106,11 @@ void print_allocated(const Node& node, const std::vector<api::AllocView>& allocs
     held.memory += alloc.resources->memory_mb << 20;
     held.disk += alloc.resources->disk_mb << 20;
   }
-  const Amounts total = capacity_of(node);
+  const Capacity total = capacity_of(node);
   print_heading("Allocated Resources");
   print_table({{"CPU", "Memory", "Disk", "Alloc Count"},
-               {mhz_share(held.mhz, total.mhz), byte_share(held.memory, total.memory),
-                byte_share(held.disk, total.disk),
+               {mhz_share(held.mhz, total.cpu), byte_share(held.memory, total.memory_mb << 20),
+                byte_share(held.disk, total.disk_mb << 20),
                 node.max_allocs > 0 ? fmt::format("{}/{}", count, node.max_allocs) : std::to_string(count)}});
 }
 
@@ -130,9 +125,10 @@ void print_utilization(Context& ctx, const Node& node, const std::vector<api::Al
     used.memory += used_bytes(stats["ResourceUsage"]);
   }
   if (problem.empty()) {
-    const Amounts total = capacity_of(node);
+    const Capacity total = capacity_of(node);
     print_heading("Allocation Resource Utilization");
-    print_table({{"CPU", "Memory"}, {mhz_share(used.mhz, total.mhz), byte_share(used.memory, total.memory)}});
+    print_table({{"CPU", "Memory"},
+                 {mhz_share(used.mhz, total.cpu), byte_share(used.memory, total.memory_mb << 20)}});
   }
   print_heading("Host Resource Utilization");
   print_table(

@@ -81,3 +81,19 @@ teardown() { stop_agents; }
   equal "$(find "$logs" -name 'orch-*.log' | wc -l)" 7
   equal "$(jq -r '."@level"' "$logs/orch.log")" info
 }
+
+@test "what a node reserves and limits is the same to the scheduler, its status and its metrics" {
+  echo 'client {
+    cpu_total_compute = 64000
+    node_max_allocs   = 1
+    reserved { cores = "0" }
+  }' >"$BATS_TEST_TMPDIR/limits.hcl"
+  start_agent -dev -config "$BATS_TEST_TMPDIR/limits.hcl"
+  cores=$(orch node status -self -t '{{.NodeResources.Cpu.TotalCpuCores}}')
+  ((cores > 1)) || skip "this needs two cores"
+  offered=$((64000 - 64000 / cores))
+  prints "0/$offered MHz" orch node status -self
+  api_is /v1/metrics '.Gauges[] | select(.Name == "nomad.client.unallocated.cpu").Value' "$offered"
+  run -2 orch run "$(job_file pair batch 'exec sleep 600' 'count = 2')"
+  contains "$output" "raise node_max_allocs"
+}
