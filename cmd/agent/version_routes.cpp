@@ -160,8 +160,9 @@ http::Response scale(Call& call) {
     fail(Fault::invalid, R"(missing task group name for scaling action: send "Target": {{"Group": NAME}})");
   server::ScalingEvent event;
   read_json(body, event);
-  const std::optional<Index> expected =
-      body["EnforceIndex"].boolean() ? number_in(body, "JobModifyIndex") : std::nullopt;
+  // The commands send the index alone, and 0 for none.
+  std::optional<Index> expected = number_in(body, "JobModifyIndex");
+  if (expected == 0U && !body["EnforceIndex"].boolean()) expected.reset();
   server::Submitted scaled;
   call.write([&](server::Turn& turn) {
     scaled = server::scale_group(turn, call.job_key(), group, event, expected);

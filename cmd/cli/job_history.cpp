@@ -73,9 +73,12 @@ void print_version(const Context& ctx, const Value& job, const Value& diff) {
 
 int show_history(Context& ctx) {
   ctx.at_most_one({"p", "full", "json", "t"});
-  if (ctx.has("diff-version") && !ctx.on("p")) ctx.misuse("-diff-version needs -p.");
+  ctx.at_most_one({"diff-version", "diff-tag"});
+  if ((ctx.has("diff-version") || ctx.has("diff-tag")) && !ctx.on("p"))
+    ctx.misuse("-diff-version and -diff-tag need -p.");
   http::Query query = {{"diffs", show_bool(ctx.on("p"))}};
   if (const auto base = ctx.count("diff-version")) query.emplace_back("diff_version", std::to_string(*base));
+  if (ctx.has("diff-tag")) query.emplace_back("diff_tag", ctx.text("diff-tag"));
   const Value reply = ctx.api().get(api::job_path(find_job(ctx, ctx.arg(0)), "/versions"), query);
   const Value::List& versions = reply["Versions"].list();
   const Value::List& diffs = reply["Diffs"].list();
@@ -90,13 +93,43 @@ int show_history(Context& ctx) {
   return 0;
 }
 
+std::int64_t version_named(Context& ctx, const std::string& id, const std::string& number_or_tag) {
+  if (const auto number = parse_integer(number_or_tag); number && *number >= 0) return *number;
+  const Value reply = ctx.api().get(api::job_path(id, "/versions"));
+  for (const Value& job : reply["Versions"].list())
+    if (job["VersionTag"]["Name"] == Value(number_or_tag)) return job["Version"].integer();
+  fail(Fault::not_found, "{} is neither a version's number nor a tag; `orch job history` lists them",
+       quote(number_or_tag));
+}
+
 int revert_job(Context& ctx) {
-  const auto version = parse_integer(ctx.arg(1));
-  if (!version || *version < 0) ctx.misuse(fmt::format("{} is not a version's number.", quote(ctx.arg(1))));
   const std::string id = find_job(ctx, ctx.arg(0));
-  const Value request = Value::Object{{"JobID", id}, {"JobVersion", *version}};
+  const Value request = Value::Object{{"JobID", id}, {"JobVersion", version_named(ctx, id, ctx.arg(1))}};
   const auto receipt = from_json<api::Receipt>(ctx.api().put(api::job_path(id, "/revert"), to_json(request)));
   return follow_or_detach(ctx, receipt.eval_id);
+}
+
+std::string tag_path(const Context& ctx, const std::string& id) {
+  if (ctx.text("name").empty()) ctx.misuse("name the tag with -name.");
+  return api::job_path(id, "/versions/" + http::escape(ctx.text("name")) + "/tag");
+}
+
+int apply_tag(Context& ctx) {
+  const std::string id = find_job(ctx, ctx.arg(0));
+  const std::string path = tag_path(ctx, id);
+  std::optional<std::int64_t> version = ctx.count("version");
+  if (!version) version = ctx.api().get(api::job_path(id))["Version"].integer();
+  ctx.api().put(path,
+                to_json(Value::Object{{"Version", *version}, {"Description", ctx.text("description")}}));
+  say("Job version {} tagged with name {}", *version, quote(ctx.text("name")));
+  return 0;
+}
+
+int unset_tag(Context& ctx) {
+  const std::string id = find_job(ctx, ctx.arg(0));
+  ctx.api().remove(tag_path(ctx, id));
+  say("Tag {} removed from job {}", quote(ctx.text("name")), quote(id));
+  return 0;
 }
 
 }  // namespace
@@ -119,6 +152,7 @@ Commands job_history_commands() {
        .arguments = "JOB",
        .flags = FlagList{{"p", "", "Show what each version changed."},
                          {"diff-version", "N", "With `-p`, compare each with this version."},
+                         {"diff-tag", "NAME", "The same, for the version with this tag."},
                          {"full", "", "Print each version in full."},
                          {"version", "N", "Show this version alone."}} +
                 data_flags(),
@@ -127,10 +161,26 @@ Commands job_history_commands() {
       {.name = "job revert",
        .summary = "Go back to an earlier version of a job",
        .arguments = "JOB VERSION",
-       .description = "A copy of that version becomes the newest, and is rolled out like any update.",
+       .description = "VERSION is a number or a tag. A copy of that version becomes the newest, and is "
+                      "rolled out like any update.",
        .flags = monitor_flags(),
        .example = "orch job revert web 3",
        .run = revert_job},
+      {.name = "job tag apply",
+       .summary = "Give a version of a job a name",
+       .arguments = "JOB",
+       .description = "A tagged version is kept, however many follow it.",
+       .flags = {{"name", "NAME", "The tag."},
+                 {"description", "TEXT", "What is special about the version."},
+                 {"version", "N", "Tag this version, not the newest."}},
+       .example = "orch job tag apply -name=stable web",
+       .run = apply_tag},
+      {.name = "job tag unset",
+       .summary = "Take a tag off a job's version",
+       .arguments = "JOB",
+       .flags = {{"name", "NAME", "The tag."}},
+       .example = "orch job tag unset -name=stable web",
+       .run = unset_tag},
   };
 }
 

@@ -92,11 +92,26 @@ has_ended_children() { (($(api "/v1/job/$1/summary" | jq .Children.Dead) >= $2))
     scaling { max = 2 }")"
   run -1 orch job scale web 3
   contains "$output" "greater than scaling policy maximum: 3 > 2"
-  orch job scale web 2
+  run -1 orch job scale -check-index=1 web 2
+  contains "$output" "modify index"
+  orch job scale -check-index="$(api /v1/job/web | jq .JobModifyIndex)" web 2
   has_allocs web running 2
   api_is /v1/job/web/scale '.TaskGroups.main.Events[0] | [.PreviousCount, .Count]' '[1,2]'
   orch job revert web 0
   eventually has_allocs web running 1
   api_is /v1/job/web/versions '[.Versions[].Version]' '[2,1,0]'
   contains "$(api '/v1/job/web/submission?version=0' | jq -r .Source)" 'scaling { max = 2 }'
+}
+
+@test "a tag names a version to compare with, and to go back to" {
+  orch run -detach "$(job_file tagged batch 'echo first')"
+  prints 'Job version 0 tagged with name "good"' orch job tag apply -name=good tagged
+  orch run -detach "$(job_file tagged batch 'echo second')"
+  run -1 orch job tag apply -name=good tagged
+  prints '"echo first" => "echo second"' orch job history -p -diff-tag=good tagged
+  orch job revert -detach tagged good
+  api_is /v1/job/tagged '[.Version, .TaskGroups[0].Tasks[0].Config.args[1]]' '[2,"echo first"]'
+  orch job tag unset -name=good tagged
+  run -1 orch job revert tagged good
+  contains "$output" "nor a tag"
 }
