@@ -13,8 +13,8 @@ namespace {
 
 void check_attribute(const CheckedRecord& block, const std::string& attribute) {
   if (!attribute.starts_with("${") || !attribute.ends_with('}')) return;
-  static const Strings node_facts = {"node.unique.id", "node.unique.name", "node.datacenter",
-                                     "node.class",     "node.pool",        "node.region"};
+  static const Strings node_facts = {"node.unique.id", "node.unique.name", "node.datacenter", "node.class",
+                                     "node.pool"};
   const std::string name = attribute.substr(2, attribute.size() - 3);
   if (name.starts_with("attr.") || name.starts_with("meta.") || name.starts_with("device.") ||
       std::ranges::count(node_facts, name) > 0)

@@ -116,6 +116,7 @@ TEST_CASE("a setting that can do nothing gets a warning") {
   check_all({
       {{pin, "spread { attribute = \"${meta.a}\" }"}, "distinct_hosts"},
       {{"spread { attribute = \"${meta.a}\" }", pin}, "warning: This spread can do nothing"},
+      {{"spread { attribute = \"${node.region}\" }"}, "warning: No node has ${node.region}"},
       {{.group = "network {\nport \"http\" {}\n}\nservice { port = \"htpp\" }"},
        "warning: No port is labelled \"htpp\". Did you mean \"http\"?"},
       {{.task = "env { P = \"${NOMAD_PORT_web}\" }"}, "a.hcl:6:7: warning: No port is labelled \"web\""},
