@@ -1,12 +1,13 @@
 #include "cmd/peers/etcd_process.hpp"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
-#include <thread>
 #include <utility>
 
 #include "drivers/process/command.hpp"
@@ -78,8 +79,7 @@ std::string find_etcd() {
   if (!program) {
     fail(Fault::unsupported,
          "several servers need the program etcd, which is not in PATH. Install it (Debian and Ubuntu: the "
-         "package "
-         "etcd-server), or name an existing cluster in server {{ etcd {{ endpoints }} }}");
+         "package etcd-server), or name an existing cluster in server {{ etcd {{ endpoints }} }}");
   }
   return *program;
 }
@@ -100,10 +100,9 @@ EtcdProcess::~EtcdProcess() {
   if (pid_ == 0) return;
   // Time to hand over its leadership, which it cannot do if the others have gone.
   kill(pid_, SIGTERM);
-  for (int step = 0; step < 100; ++step) {
-    if (waitpid(pid_, nullptr, WNOHANG) != 0) return;
-    std::this_thread::sleep_for(10ms);
-  }
+  const Fd handle(static_cast<int>(syscall(SYS_pidfd_open, pid_, 0)));
+  pollfd death{handle.get(), POLLIN};
+  TEMP_FAILURE_RETRY(poll(&death, 1, 1000));
   kill(pid_, SIGKILL);
   TEMP_FAILURE_RETRY(waitpid(pid_, nullptr, 0));
 }
