@@ -96,15 +96,11 @@ const Table& AllocView::table() {
 namespace {
 
 // The networks that were asked for, with the ports and the address that were given.
-std::vector<Network> granted_networks(std::vector<Network> networks, const Grant& grant,
-                                      std::string_view task) {
+std::vector<Network> granted_networks(std::vector<Network> networks, const Grant& grant) {
   for (Network& network : networks) {
     for (std::vector<Port>* ports : {&network.reserved_ports, &network.dynamic_ports}) {
       for (Port& port : *ports) {
-        const auto given =
-            std::find_if(grant.ports.begin(), grant.ports.end(), [&](const PortGrant& candidate) {
-              return candidate.label == port.label && candidate.task == task;
-            });
+        const auto given = std::ranges::find(grant.ports, port.label, &PortGrant::label);
         if (given == grant.ports.end()) continue;
         port.value = given->value;
         if (network.ip.empty()) network.ip = given->host_ip;
@@ -131,14 +127,11 @@ std::string client_description(const Allocation& alloc) {
 AllocatedResources allocated_resources(const Allocation& alloc) {
   const Grant& grant = *alloc.grant;
   AllocatedResources allocated;
-  allocated.shared = {grant.disk_mb, granted_networks(alloc.group().networks, grant, ""), grant.ports};
-  std::erase_if(allocated.shared.ports, [](const PortGrant& port) { return !port.task.empty(); });
+  allocated.shared = {grant.disk_mb, granted_networks(alloc.group().networks, grant), grant.ports};
   for (const TaskGrant& given : grant.tasks) {
     const Task* task = alloc.group().find_task(given.task);
     if (task == nullptr) continue;
-    allocated.tasks[given.task] = {{given.cpu, given.cores},
-                                   {given.memory_mb, given.memory_max_mb},
-                                   granted_networks(task->resources->networks, grant, given.task)};
+    allocated.tasks[given.task] = {{given.cpu, given.cores}, {given.memory_mb, given.memory_max_mb}};
     allocated.lifecycles[given.task] = task->lifecycle;
   }
   return allocated;
