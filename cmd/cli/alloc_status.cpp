@@ -78,6 +78,7 @@ void print_fields(Context& ctx, const api::AllocView& alloc) {
     rows.insert(rows.end(), {{"Evaluated Nodes", to_string(alloc.metrics.nodes_evaluated)},
                              {"Filtered Nodes", to_string(alloc.metrics.nodes_filtered)},
                              {"Exhausted Nodes", to_string(alloc.metrics.nodes_exhausted)},
+                             {"Allocation Time", format_duration(alloc.metrics.allocation_time)},
                              {"Failures", to_string(alloc.metrics.coalesced_failures)}});
   }
   print_pairs(rows);

@@ -21,6 +21,7 @@ server_sources = files(
   'node_service.cpp',
   'nodes.cpp',
   'server.cpp',
+  'timing.cpp',
   'topics.cpp',
   'versions.cpp',
   'turn.cpp',

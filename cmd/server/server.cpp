@@ -4,6 +4,7 @@
 #include <exception>
 #include <utility>
 
+#include "cmd/server/timing.hpp"
 #include "lib/base/error.hpp"
 #include "lib/base/log.hpp"
 
@@ -57,7 +58,7 @@ void Server::start_from(std::unique_ptr<State> state) {
       Committer::Hooks{.durable = [this](std::span<const ChangeSet> sets) { feed_.publish(sets); },
                        .failed = [this] { alarm_.ring(); }});
   core_ = std::make_unique<Core>(std::move(state), settings_, liveness_, Id::generate().low, wall_clock(),
-                                 schedule_);
+                                 timed(schedule_));
 }
 
 void Server::wake_all() {
