@@ -20,7 +20,6 @@ add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
 catch2 = dependency('catch2', version: '>= 2.13')
 cctz = cpp.find_library('cctz', has_headers: 'cctz/time_zone.h') # 2.3 or later; it has no pkg-config file
-cli11 = dependency('CLI11', version: '>= 2.1')
 crypt = dependency('libcrypt', version: '>= 4.4')
 fmt = dependency('fmt', version: '>= 9.1')
 hwloc = dependency('hwloc', version: '>= 2.9')

@@ -2,29 +2,16 @@
 
 #include <algorithm>
 #include <cctype>
-#include <map>
 #include <optional>
 #include <utility>
 
-#include <CLI/App.hpp>
-#include <CLI/Config.hpp>
-#include <CLI/Formatter.hpp>
 #include <fmt/core.h>
+
+#include "lib/base/boolean.hpp"
 
 namespace orch::cli {
 
 namespace {
-
-// CLI11 gives meaning to a word's first characters ("-x", "--", "++", "[a,b]") and drops an empty one,
-// so every value reaches it behind this mark.
-constexpr char value_mark = '=';
-
-std::optional<bool> parse_switch(std::string_view text) {
-  const std::string word = to_lower(text);
-  if (word == "1" || word == "t" || word == "true") return true;
-  if (word == "0" || word == "f" || word == "false") return false;
-  return std::nullopt;
-}
 
 bool is_flag(std::string_view word) {
   return word.size() > 1 && word[0] == '-' && std::isdigit(static_cast<unsigned char>(word[1])) == 0;
@@ -44,18 +31,17 @@ std::string unknown_flag(const FlagList& flags, std::string_view name) {
   return fmt::format("unknown flag {}.{}", quote(spelled), did_you_mean(spelled, known));
 }
 
-// Rewrites Go's notation into one that CLI11 reads: `--name =value` and `=argument`.
-Strings to_gnu_style(const Command& command, const FlagList& flags, std::span<const std::string> words,
-                     Arguments& result) {
+Arguments sort_words(const Command& command, std::span<const std::string> words) {
+  const FlagList flags = all_flags(command);
+  Arguments result;
   const auto note = [&](std::string mistake) {
     if (result.mistake.empty()) result.mistake = std::move(mistake);
   };
-  Strings rewritten;
   bool flags_ended = false;
   for (std::size_t at = 0; at < words.size(); ++at) {
     std::string_view word = words[at];
     if (flags_ended || !is_flag(word)) {
-      rewritten.push_back(value_mark + words[at]);
+      result.positionals.push_back(words[at]);
       flags_ended = flags_ended || command.verbatim_tail;
       continue;
     }
@@ -74,17 +60,16 @@ Strings to_gnu_style(const Command& command, const FlagList& flags, std::span<co
     }
     std::string value(equals == std::string_view::npos ? "true" : word.substr(equals + 1));
     if (flag->value.empty()) {
-      const auto state = parse_switch(value);
+      const auto state = parse_boolean(value);
       if (!state) note(fmt::format("-{} is true or false, not {}.", name, quote(value)));
       value = state.value_or(false) ? "true" : "false";
     } else if (equals == std::string_view::npos) {
       if (at + 1 == words.size()) note(fmt::format("-{0} needs a value: -{0}={1}.", name, flag->value));
       value = at + 1 < words.size() ? words[++at] : "";
     }
-    rewritten.push_back(fmt::format("--{}", flag->name));
-    rewritten.push_back(value_mark + value);
+    result.flags.emplace_back(flag->name, std::move(value));
   }
-  return rewritten;
+  return result;
 }
 
 std::string check_count(std::string_view usage, const Strings& given) {
@@ -134,24 +119,7 @@ FlagList all_flags(const Command& command) {
 }
 
 Arguments parse_arguments(const Command& command, std::span<const std::string> words) {
-  const FlagList flags = all_flags(command);
-  Arguments result;
-  Strings rewritten = to_gnu_style(command, flags, words, result);
-
-  CLI::App app;
-  app.set_help_flag();
-  app.allow_extras();
-  for (const Flag& flag : flags) {
-    const std::string name = fmt::format("--{}", flag.name);
-    if (app.get_option_no_throw(name) == nullptr) app.add_option(name)->expected(1)->take_all();
-  }
-  std::ranges::reverse(rewritten);
-  app.parse(rewritten);
-
-  std::map<const CLI::Option*, std::size_t> taken;
-  for (const CLI::Option* option : app.parse_order())
-    result.flags.emplace_back(option->get_lnames().front(), option->results()[taken[option]++].substr(1));
-  for (const std::string& word : app.remaining()) result.positionals.push_back(word.substr(1));
+  Arguments result = sort_words(command, words);
   if (result.mistake.empty()) result.mistake = check_count(command.arguments, result.positionals);
   return result;
 }

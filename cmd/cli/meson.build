@@ -52,7 +52,7 @@ cli_sources = files(
 cli_uses = [api, state, validate]
 
 built_with = [cpp.get_id() + '=' + cpp.version()]
-foreach library : [cli11, crypt, fmt, hwloc, json, libarchive_whole, openssl, sqlite, yaml, zlib]
+foreach library : [crypt, fmt, hwloc, json, libarchive_whole, openssl, sqlite, yaml, zlib]
   built_with += library.name() + '=' + library.version()
 endforeach
 # These three do not tell their versions, so the package manager is asked where there is one.
@@ -73,6 +73,6 @@ cli_sources += vcs_tag(
 )
 
 cli = declare_dependency(
-  link_with: static_library('cli', cli_sources, dependencies: [cli_uses, cli11], cpp_pch: pch),
+  link_with: static_library('cli', cli_sources, dependencies: cli_uses, cpp_pch: pch),
   dependencies: cli_uses,
 )

@@ -20,7 +20,7 @@ architecture=$(dpkg --print-architecture)
 
 # These are headers, so their code is in the binary, and their licences ask to go with it.
 mkdir -p "$root/usr/share/doc/orch"
-for library in libcli11-dev libfmt-dev nlohmann-json3-dev; do
+for library in libfmt-dev nlohmann-json3-dev; do
   printf 'orch includes code from %s, under these terms:\n\n' "$library"
   cat "/usr/share/doc/$library/copyright"
   echo
