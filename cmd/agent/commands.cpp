@@ -164,9 +164,8 @@ cli::Command agent_command() {
           .summary = "Run an agent",
           .description =
               "Runs a server, which keeps the cluster's state and places work, or a client, which runs "
-              "tasks, or both. "
-              "SIGINT and SIGTERM end it and leave its tasks running, to be adopted at its next start. "
-              "`man orch-agent` lists the configuration's keys.",
+              "tasks, or both. SIGINT and SIGTERM end it and leave its tasks running, to be adopted at its "
+              "next start. `man orch-agent` lists the configuration's keys.",
           .flags = std::move(flags),
           .example = "orch agent -dev",
           .run = run_agent,

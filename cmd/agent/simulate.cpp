@@ -61,12 +61,10 @@ cli::Command simulate_command() {
           .summary = "Join nodes that have no machine",
           .description =
               "Joins simulated nodes to a cluster over the real client protocol, for capacity planning and "
-              "benchmarks. "
-              "They offer every driver, run nothing, and report each allocation as running and healthy until "
-              "it is stopped. "
-              "When the command ends, they go down as any silent node does.\n\n"
-              "Real jobs can be placed on them: use a cluster, or a datacenter, of their own. "
-              "The cluster's `join_secret` is read from `ORCH_JOIN_SECRET`.",
+              "benchmarks. They offer every driver, run nothing, and report each allocation as running and "
+              "healthy until it is stopped. When the command ends, they go down as any silent node does.\n\n"
+              "Real jobs can be placed on them: use a cluster, or a datacenter, of their own. The cluster's "
+              "`join_secret` is read from `ORCH_JOIN_SECRET`.",
           .flags = {{"servers", "HOST:PORT",
                      "The servers' rpc addresses, with commas between (default 127.0.0.1:4647)."},
                     {"count", "N", "How many nodes (default 1)."},

@@ -27,6 +27,8 @@ int signal_alloc(Context& ctx) {
 }
 
 int restart_alloc(Context& ctx) {
+  if (ctx.on("all-tasks") && (ctx.has("task") || ctx.args().size() > 1))
+    ctx.misuse("name a task or give -all-tasks, not both.");
   return order(ctx, "restart", "TaskName", Value::Object{{"AllTasks", ctx.on("all-tasks")}});
 }
 

@@ -9,6 +9,7 @@
 #include "cmd/cli/listing.hpp"
 #include "cmd/cli/lookup.hpp"
 #include "lib/api/client.hpp"
+#include "lib/base/boolean.hpp"
 #include "lib/base/error.hpp"
 #include "lib/model/scheduler_config.hpp"
 
@@ -18,34 +19,6 @@ namespace orch::cli {
 namespace {
 
 constexpr std::string_view scheduler_path = "/v1/operator/scheduler/configuration";
-
-int list_members(Context& ctx) {
-  const Value members = ctx.api().get("/v1/agent/members")["Members"];
-  if (print_data(ctx, members)) return 0;
-  std::string leader;
-  std::string problem;
-  try {
-    leader = ctx.api().get("/v1/status/leader").text();
-  } catch (const Error& error) {
-    problem = error.what();
-  }
-  Rows rows = {{"Name", "Address", "Port", "Status", "Leader", "Protocol", "Raft Version", "Build",
-                "Datacenter", "Region", "Tags"}};
-  for (const Value& member : members.list()) {
-    const Value& tags = member["Tags"];
-    const http::HostPort rpc{tags["rpc_addr"].text(),
-                             static_cast<int>(parse_integer(tags["port"].text()).value_or(0))};
-    rows.push_back({member["Name"].text(), member["Addr"].text(), cell_of(member["Port"]),
-                    member["Status"].text(), show_bool(rpc.str() == leader), cell_of(member["ProtocolCur"]),
-                    tags["raft_vsn"].text(), tags["build"].text(), tags["dc"].text(), tags["region"].text(),
-                    cell_of(tags)});
-  }
-  if (!ctx.on("verbose")) drop_column(rows, "Protocol");
-  if (!ctx.on("verbose")) drop_column(rows, "Tags");
-  print_table(rows);
-  if (!problem.empty()) fail(Fault::unavailable, "the leader is not known: {}", problem);
-  return 0;
-}
 
 int show_agent(Context& ctx) {
   const Value self = ctx.api().get("/v1/agent/self");
@@ -59,6 +32,11 @@ int show_agent(Context& ctx) {
 
 int collect_garbage(Context& ctx) {
   ctx.api().put("/v1/system/gc");
+  return 0;
+}
+
+int reconcile_summaries(Context& ctx) {
+  ctx.api().put("/v1/system/reconcile/summaries");
   return 0;
 }
 
@@ -95,9 +73,9 @@ int set_scheduler(Context& ctx) {
   config.algorithm = ctx.text("scheduler-algorithm", config.algorithm);
   for (const Switch& each : switches_of(config)) {
     if (!ctx.has(each.flag)) continue;
-    const std::string state = to_lower(ctx.text(each.flag));
-    if (state != "true" && state != "false") ctx.misuse(fmt::format("-{} is true or false.", each.flag));
-    *each.value = state == "true";
+    const std::optional<bool> state = parse_boolean(ctx.text(each.flag));
+    if (!state) ctx.misuse(fmt::format("-{} is true or false.", each.flag));
+    *each.value = *state;
   }
   const auto expected = ctx.count("check-index").value_or(config.modify_index);
   if (!ctx.api()
@@ -173,12 +151,6 @@ int monitor_log(Context& ctx) {
 
 Commands cluster_commands() {
   return {
-      {.name = "server members",
-       .aliases = {"server-members"},
-       .summary = "List the servers, with their versions",
-       .flags = FlagList{{"verbose", "", "Show each server's tags too."}, {"detailed"}} + data_flags(),
-       .example = "orch server members",
-       .run = list_members},
       {.name = "agent-info",
        .summary = "Show an agent's state",
        .flags = data_flags(),
@@ -195,6 +167,11 @@ Commands cluster_commands() {
        .summary = "Forget all finished work and lost nodes now",
        .example = "orch system gc",
        .run = collect_garbage},
+      {.name = "system reconcile summaries",
+       .summary = "Do nothing, for Nomad's scripts",
+       .description = "A job's summary is counted afresh at each read, so it cannot be wrong.",
+       .example = "orch system reconcile summaries",
+       .run = reconcile_summaries},
       {.name = "operator scheduler get-config",
        .summary = "Show the scheduler's settings",
        .flags = data_flags(),

@@ -17,6 +17,57 @@ namespace orch::cli {
 
 namespace {
 
+// Nomad's commands that orch lacks, and what to do without each where there is a way.
+constexpr std::pair<std::string_view, std::string_view> lacking[] = {
+    {"acl auth-method", ""},
+    {"acl binding-rule", ""},
+    {"acl policy self", "orch acl token self"},
+    {"alloc pause", ""},
+    {"deployment unblock", ""},
+    {"eval delete", ""},
+    {"job scaling-events", "orch operator api /v1/job/JOB/scale"},
+    {"license", ""},
+    {"login", ""},
+    {"node config", "orch agent-info"},
+    {"node identity", ""},
+    {"node intro", ""},
+    {"node pool init", "orch node pool apply -help"},
+    {"operator autopilot", ""},
+    {"operator client-state", ""},
+    {"operator debug", ""},
+    {"operator gossip", ""},
+    {"operator metrics", "orch operator api /v1/metrics"},
+    {"operator raft info", ""},
+    {"operator raft logs", ""},
+    {"operator raft state", ""},
+    {"operator root", ""},
+    {"operator snapshot redact", ""},
+    {"operator snapshot state", "orch operator snapshot inspect FILE"},
+    {"operator utilization", ""},
+    {"plugin", ""},
+    {"quota", ""},
+    {"recommendation", ""},
+    {"scaling", ""},
+    {"sentinel", ""},
+    {"setup", ""},
+    {"tls ca info", "openssl x509 -noout -text -in FILE"},
+    {"tls cert info", "openssl x509 -noout -text -in FILE"},
+    {"ui", ""},
+    {"var init", "orch var put -help"},
+    {"var lock", ""},
+    {"volume", ""},
+};
+
+std::string advice_on(const Commands& commands, const std::string& family, const std::string& word) {
+  if (word.starts_with('-')) return " Flags go after the command's name.";
+  for (const auto& [name, instead] : lacking) {
+    if (name != trim(fmt::format("{} {}", family, word))) continue;
+    return instead.empty() ? " It is one of Nomad's that orch lacks; `man orch-from-nomad` lists them."
+                           : fmt::format(" In place of Nomad's, try `{}`.", instead);
+  }
+  return did_you_mean(word, next_words(commands, family));
+}
+
 bool is_any_of(std::string_view word, std::initializer_list<std::string_view> spellings) {
   return std::ranges::count(spellings, word) != 0;
 }
@@ -72,9 +123,7 @@ int dispatch(Strings words, const Hooks& hooks) {
     return words.empty() ? 127 : 1;
   }
   const std::string family(trim("orch " + selection.name));
-  const std::string advice = rest[0].starts_with('-')
-                                 ? " Flags go after the command's name."
-                                 : did_you_mean(rest[0], next_words(commands, selection.name));
+  const std::string advice = advice_on(commands, selection.name, rest[0]);
   print_error(
       fmt::format("Error: `{0}` has no command {1}.{2}\nSee `{0} -help`.", family, quote(rest[0]), advice));
   return selection.length == 0 ? 127 : 1;

@@ -1,4 +1,5 @@
 // The commands that work on job files alone.
+#include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -81,10 +82,70 @@ int format(Context& ctx) {
   return all_well ? 0 : 1;
 }
 
+constexpr std::string_view example_job = R"(# Try it with no agent:  orch run -dev FILE
+# Every block and key:   man orch-job
+job "example" {
+  # A batch job runs to its end. A "service" is kept running.
+  type = "batch"
+
+  group "greeters" {
+    # How many copies to run. The tasks of one copy share a node.
+    count = 1
+
+    # What to do when a task fails, before the copy is moved to another node.
+    restart {
+      attempts = 2
+      delay    = "1s"
+    }
+
+    task "greet" {
+      # Or exec, docker or qemu.
+      driver = "raw_exec"
+
+      config {
+        command = "/bin/sh"
+        args    = ["-c", "echo \"$GREETING from ${NOMAD_ALLOC_NAME}\""]
+      }
+
+      env {
+        GREETING = "Hello"
+      }
+
+      # In MHz and MB. The task is placed only where this much is free.
+      resources {
+        cpu    = 100
+        memory = 64
+      }
+    }
+  }
+}
+)";
+
+int write_example(Context& ctx) {
+  const std::string path = ctx.args().empty() ? "example.nomad.hcl" : ctx.arg(0);
+  std::string text;
+  for (const std::string_view line : split(trim(example_job), '\n'))
+    if (!ctx.on("short") || !trim(line).starts_with('#')) text.append(line) += '\n';
+  if (std::filesystem::exists(path))
+    fail(Fault::conflict, "{} already exists; name another file", quote(path));
+  write_all(open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0666).get(), text, path);
+  say("Example job file written to {}", path);
+  return 0;
+}
+
 }  // namespace
 
 Commands job_check_commands() {
   return {
+      {.name = "job init",
+       .aliases = {"init"},
+       .summary = "Write an example job file",
+       .arguments = "[FILE]",
+       .description = "The default name is example.nomad.hcl. No file is overwritten.",
+       .flags = {{"short", "", "Leave out the comments."}},
+       .example = "orch job init && orch run -dev example.nomad.hcl",
+       .run = write_example,
+       .offline = true},
       {.name = "job validate",
        .aliases = {"validate"},
        .summary = "Check a job file",

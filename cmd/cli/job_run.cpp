@@ -1,7 +1,5 @@
-#include <fcntl.h>
 
 #include <algorithm>
-#include <filesystem>
 #include <memory>
 #include <set>
 
@@ -17,7 +15,6 @@
 #include "lib/api/client.hpp"
 #include "lib/api/views.hpp"
 #include "lib/base/error.hpp"
-#include "lib/base/file.hpp"
 
 namespace orch::cli {
 
@@ -124,57 +121,6 @@ int run_job(Context& ctx) {
   return follow_or_detach(ctx, receipt.eval_id);
 }
 
-constexpr std::string_view example_job = R"(# Try it with no agent:  orch run -dev FILE
-# Every block and key:   man orch-job
-job "example" {
-  # A batch job runs to its end. A "service" is kept running.
-  type = "batch"
-
-  group "greeters" {
-    # How many copies to run. The tasks of one copy share a node.
-    count = 1
-
-    # What to do when a task fails, before the copy is moved to another node.
-    restart {
-      attempts = 2
-      delay    = "1s"
-    }
-
-    task "greet" {
-      # Or exec, docker or qemu.
-      driver = "raw_exec"
-
-      config {
-        command = "/bin/sh"
-        args    = ["-c", "echo \"$GREETING from ${NOMAD_ALLOC_NAME}\""]
-      }
-
-      env {
-        GREETING = "Hello"
-      }
-
-      # In MHz and MB. The task is placed only where this much is free.
-      resources {
-        cpu    = 100
-        memory = 64
-      }
-    }
-  }
-}
-)";
-
-int write_example(Context& ctx) {
-  const std::string path = ctx.args().empty() ? "example.nomad.hcl" : ctx.arg(0);
-  std::string text;
-  for (const std::string_view line : split(trim(example_job), '\n'))
-    if (!ctx.on("short") || !trim(line).starts_with('#')) text.append(line) += '\n';
-  if (std::filesystem::exists(path))
-    fail(Fault::conflict, "{} already exists; name another file", quote(path));
-  write_all(open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0666).get(), text, path);
-  say("Example job file written to {}", path);
-  return 0;
-}
-
 }  // namespace
 
 Commands job_run_commands() {
@@ -186,8 +132,7 @@ Commands job_run_commands() {
        .description =
            "FILE holds HCL or JSON; `-` is standard input. The command follows the evaluation, and the "
            "deployment if there is one. It exits with 2 if something cannot be placed, and with 1 on an "
-           "error "
-           "or a failed deployment.\n\n"
+           "error or a failed deployment.\n\n"
            "With `-wait` or `-dev`, standard output is the tasks' own, and all else goes to standard error. "
            "The exit code is that of the first task to fail for good (128+N after signal N), 124 after "
            "`-timeout`, or 125 if the job cannot be run at all. A finished job is run again.",
@@ -211,15 +156,6 @@ Commands job_run_commands() {
        .example = "orch run -wait -timeout=10m -var version=1.4 tests.nomad.hcl",
        .run = run_job,
        .failure_code = wait_failure_code},
-      {.name = "job init",
-       .aliases = {"init"},
-       .summary = "Write an example job file",
-       .arguments = "[FILE]",
-       .description = "The default name is example.nomad.hcl. No file is overwritten.",
-       .flags = {{"short", "", "Leave out the comments."}},
-       .example = "orch job init && orch run -dev example.nomad.hcl",
-       .run = write_example,
-       .offline = true},
   };
 }
 

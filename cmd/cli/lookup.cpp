@@ -20,6 +20,8 @@ struct Collection {
   std::string_view path;
   // What tells its items apart in a list of matches.
   Strings keys;
+  // For someone who has typed a name.
+  std::string_view advice;
 };
 
 std::string only_match(Context& ctx, const Collection& collection, std::string_view prefix,
@@ -42,8 +44,8 @@ std::string only_match(Context& ctx, const Collection& collection, std::string_v
 
 Id find_by_id(Context& ctx, const Collection& collection, std::string_view prefix) {
   if (prefix.empty() || !IdRange::of_prefix(prefix))
-    fail(Fault::not_found, "{} is not the start of any {} ID, which is hexadecimal", quote(prefix),
-         collection.noun);
+    fail(Fault::not_found, "{} is not the start of any {} ID, which is hexadecimal{}", quote(prefix),
+         collection.noun, collection.advice);
   http::Query query = {{"prefix", to_lower(prefix)}};
   // An ID is unique across namespaces, so it is looked for in all unless one was named.
   if (ctx.api().ns().empty()) query.emplace_back("namespace", "*");
@@ -87,19 +89,32 @@ std::string find_job(Context& ctx, std::string_view prefix) {
 }
 
 Id find_alloc(Context& ctx, std::string_view prefix) {
-  return find_by_id(ctx, {"allocation", "/v1/allocations", {"ID", "Name", "ClientStatus"}}, prefix);
+  return find_by_id(
+      ctx,
+      {"allocation", "/v1/allocations", {"ID", "Name", "ClientStatus"}, "; `orch job allocs JOB` lists them"},
+      prefix);
 }
 
 Id find_eval(Context& ctx, std::string_view prefix) {
-  return find_by_id(ctx, {"evaluation", "/v1/evaluations", {"ID", "JobID", "TriggeredBy", "Status"}}, prefix);
+  return find_by_id(ctx,
+                    {"evaluation",
+                     "/v1/evaluations",
+                     {"ID", "JobID", "TriggeredBy", "Status"},
+                     "; `orch eval list` shows them"},
+                    prefix);
 }
 
 Id find_deployment(Context& ctx, std::string_view prefix) {
-  return find_by_id(ctx, {"deployment", "/v1/deployments", {"ID", "JobID", "Status"}}, prefix);
+  return find_by_id(
+      ctx,
+      {"deployment", "/v1/deployments", {"ID", "JobID", "Status"}, "; `orch deployment list` shows them"},
+      prefix);
 }
 
 Id find_node(Context& ctx, std::string_view prefix) {
-  return find_by_id(ctx, {"node", "/v1/nodes", {"ID", "Name", "Datacenter", "Status"}}, prefix);
+  return find_by_id(
+      ctx, {"node", "/v1/nodes", {"ID", "Name", "Datacenter", "Status"}, "; `orch node status` lists them"},
+      prefix);
 }
 
 Id chosen_node(Context& ctx) {
@@ -129,6 +144,9 @@ FlagList alloc_choice_flags() {
 
 api::AllocView chosen_alloc(Context& ctx) {
   if (ctx.has("group") && !ctx.on("job")) ctx.misuse("-group needs -job.");
+  if (!ctx.on("job") && !IdRange::of_prefix(ctx.arg(0)))
+    ctx.misuse(
+        fmt::format("{} is no allocation's ID. If it is a job, put -job before it.", quote(ctx.arg(0))));
   const Id id = ctx.on("job") ? alloc_of_job(ctx) : find_alloc(ctx, ctx.arg(0));
   return ctx.api().get<api::AllocView>("/v1/allocation/" + id.str());
 }

@@ -71,7 +71,9 @@ int show_division(Context& ctx, const std::string& path) {
 
 int apply_namespace(Context& ctx) {
   NamespaceFile ns;
-  if (ctx.arg(0) == "-" || ctx.on("json") || std::filesystem::is_regular_file(ctx.arg(0))) {
+  // No namespace has a dot or a slash in its name.
+  const bool names_file = ctx.arg(0) == "-" || ctx.arg(0).find_first_of("./") != std::string::npos;
+  if (names_file || ctx.on("json") || std::filesystem::is_regular_file(ctx.arg(0))) {
     read_record_file(read_source(ctx.arg(0)), ns);
   } else {
     read_json(ctx.api().find(namespace_path(ctx.arg(0))).value_or(Value()), ns);

@@ -1,17 +1,46 @@
 // The commands that show and change which servers make up the cluster.
 #include "cmd/cli/families.hpp"
+#include "cmd/cli/listing.hpp"
 #include "cmd/cli/output.hpp"
 #include "lib/api/client.hpp"
 
 namespace orch::cli {
 namespace {
 
+int list_members(Context& ctx) {
+  const Value members = ctx.api().get("/v1/agent/members")["Members"];
+  if (print_data(ctx, members)) return 0;
+  std::string leader;
+  std::string problem;
+  try {
+    leader = ctx.api().get("/v1/status/leader").text();
+  } catch (const Error& error) {
+    problem = error.what();
+  }
+  Rows rows = {{"Name", "Address", "Port", "Status", "Leader", "Protocol", "Raft Version", "Build",
+                "Datacenter", "Region", "Tags"}};
+  for (const Value& member : members.list()) {
+    const Value& tags = member["Tags"];
+    const http::HostPort rpc{tags["rpc_addr"].text(),
+                             static_cast<int>(parse_integer(tags["port"].text()).value_or(0))};
+    rows.push_back({member["Name"].text(), member["Addr"].text(), cell_of(member["Port"]),
+                    member["Status"].text(), show_bool(rpc.str() == leader), cell_of(member["ProtocolCur"]),
+                    tags["raft_vsn"].text(), tags["build"].text(), tags["dc"].text(), tags["region"].text(),
+                    cell_of(tags)});
+  }
+  if (!ctx.on("verbose")) drop_column(rows, "Protocol");
+  if (!ctx.on("verbose")) drop_column(rows, "Tags");
+  print_table(rows);
+  if (!problem.empty()) fail(Fault::unavailable, "the leader is not known: {}", problem);
+  return 0;
+}
+
 int join_servers(Context& ctx) {
   http::Query query;
   for (const std::string& address : ctx.args()) query.emplace_back("address", address);
   const Value reply = ctx.api().put("/v1/agent/join", {}, query);
   if (reply["num_joined"].integer() == 0)
-    fail(Fault::unavailable, "Error joining: {}", reply["error"].text());
+    fail(Fault::unavailable, "no server was joined: {}", reply["error"].text());
   if (!reply["error"].text().empty()) print_warning(reply["error"].text());
   say("Joined {} servers successfully", reply["num_joined"].integer());
   return 0;
@@ -67,6 +96,12 @@ int transfer_leadership(Context& ctx) {
 
 Commands server_commands() {
   return {
+      {.name = "server members",
+       .aliases = {"server-members"},
+       .summary = "List the servers, with their versions",
+       .flags = FlagList{{"verbose", "", "Show each server's tags too."}, {"detailed"}} + data_flags(),
+       .example = "orch server members",
+       .run = list_members},
       {.name = "server join",
        .aliases = {"server-join"},
        .summary = "Introduce a server to others",

@@ -146,6 +146,7 @@ Variable variable_from_arguments(const Context& ctx) {
   }
   if (!path.empty()) variable.path = path;
   for (const std::string& word : words) set_item(ctx, variable, word);
+  if (variable.items.empty()) ctx.misuse("give at least one KEY=VALUE; `orch var purge` deletes a variable.");
   return variable;
 }
 
@@ -219,11 +220,10 @@ Commands var_commands() {
       {.name = "var put",
        .summary = "Store a variable",
        .arguments = "PATH [KEY=VALUE...]",
-       .description = "A VALUE of `@FILE` is read from that file, and `-` from standard input. `@FILE` or "
-                      "`-` in place of "
-                      "PATH, or just after it, is a whole variable as `orch var get` prints it in HCL or "
-                      "JSON. A variable "
-                      "that exists is replaced only with `-force` or its index.",
+       .description =
+           "A VALUE of `@FILE` is read from that file, and `-` from standard input. `@FILE` or `-` in place "
+           "of PATH, or just after it, is a whole variable as `orch var get` prints it in HCL or JSON. A "
+           "variable that exists is replaced only with `-force` or its index.",
        .flags = FlagList{{"force", "", "Replace whatever is there."},
                          check_index,
                          {"in", "FORMAT", "`hcl` or `json`. The format is recognised without this."},

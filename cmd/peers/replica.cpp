@@ -25,8 +25,7 @@ void Replica::check_history(Id history) const {
   if (!history || mine.index == 0 || mine.position.history == history) return;
   throw CannotFollow(
       fmt::format("{} holds state that is not this cluster's, and joining would discard it. Move it aside to "
-                  "join; or, to keep "
-                  "it, start the cluster with this server among the first",
+                  "join; or, to keep it, start the cluster with this server among the first",
                   path_));
 }
 

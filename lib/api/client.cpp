@@ -6,6 +6,7 @@
 
 #include <fmt/core.h>
 
+#include "lib/base/boolean.hpp"
 #include "lib/base/error.hpp"
 #include "lib/base/json.hpp"
 #include "lib/base/text.hpp"
@@ -45,7 +46,9 @@ void check(http::Reply& reply, bool has_token) {
   std::string message(trim(reply.read_all(longest_refusal)));
   if (message.empty()) message = fmt::format("the agent answered with status {}", reply.status);
   const auto fault = static_cast<Fault>(reply.status);
-  if (fault == Fault::denied && !has_token) message += "\nNo token was sent: set ORCH_TOKEN or pass -token.";
+  // Other refusals, such as of a path, have nothing to do with tokens.
+  if (fault == Fault::denied && !has_token && message.starts_with("Permission denied"))
+    message += "\nNo token was sent: set ORCH_TOKEN or pass -token.";
   throw Error(fault, message);
 }
 
@@ -60,7 +63,6 @@ std::string environment_setting(std::string_view name) {
 }
 
 Settings settings_from_environment() {
-  const std::string skip_verify = to_lower(environment_setting("SKIP_VERIFY"));
   return {.address = environment_setting("ADDR"),
           .token = environment_setting("TOKEN"),
           .ns = environment_setting("NAMESPACE"),
@@ -70,7 +72,7 @@ Settings settings_from_environment() {
                   .ca_path = environment_setting("CAPATH"),
                   .cert_file = environment_setting("CLIENT_CERT"),
                   .key_file = environment_setting("CLIENT_KEY"),
-                  .verify_peer = skip_verify != "1" && skip_verify != "t" && skip_verify != "true",
+                  .verify_peer = !parse_boolean(environment_setting("SKIP_VERIFY")).value_or(false),
                   .server_name = environment_setting("TLS_SERVER_NAME")}};
 }
 

@@ -23,6 +23,7 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 
 @test "namespaces and pools are read from HCL or JSON, and a wrong key is refused" {
   printf 'name = "team"\nmeta {\n  owner = "ops"\n}\n' >team.hcl
+  prints "cannot open taem.hcl" orch namespace apply taem.hcl
   orch namespace apply team.hcl
   prints "owner = ops" orch namespace status team
   orch namespace inspect team | jq '.Description = "edited"' | orch namespace apply -json -
@@ -74,6 +75,7 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
 
 @test "system gc forgets finished jobs" {
   orch run -wait "$(job_file passing batch true)"
+  orch system reconcile summaries
   orch system gc
   run -1 orch job status passing
 }

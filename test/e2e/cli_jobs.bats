@@ -92,6 +92,7 @@ has_line() { grep -Eq "$1" <<<"$output"; }
   has_line '^[0-9]+/10 MHz +[0-9.]+ [KM]?i?B/32 MiB'
   has_line 'Started +Task started by client$'
   has_line '^Node +binpack .*final score$'
+  api_is "/v1/allocation/$id" '.Metrics.AllocationTime > 0' true
   prints "$id" orch status "${id:0:8}"
   run -1 orch alloc status not-hex
 }
@@ -119,6 +120,9 @@ has_line() { grep -Eq "$1" <<<"$output"; }
   equal "$(orch alloc fs -job web main/local/note)" kept
   prints "text/plain" orch alloc fs -stat -job web main/local/note
   run -1 orch alloc fs -job web main/secrets
+  not contains "$output" token
+  run -1 orch alloc fs web
+  contains "$output" "put -job before it"
 }
 
 @test "alloc signal sends the named signal, and refuses an unknown name" {

@@ -21,6 +21,34 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
   ((count > 80))
 }
 
+@test "each example in the help is a command line that orch takes" {
+  # These two would not end.
+  orch() { [[ $1 == agent || ${2-} == simulate ]] || "$ORCH" "$@" </dev/null; }
+  export -f orch
+  export ORCH
+  count=0
+  while read -r example; do
+    run bash -c "$example"
+    not contains "$example: $output" "See \`orch"
+    count=$((count + 1))
+  done < <(orch help -markdown | sed -n '/^```sh/{n;p}')
+  ((count > 80))
+}
+
+@test "a command of Nomad's that orch lacks is called that, and the manual lists it" {
+  run -127 orch volume status
+  contains "$output" "orch lacks"
+  run -1 orch operator metrics
+  contains "$output" "orch operator api /v1/metrics"
+  count=0
+  while read -r -a name; do
+    prints "Nomad's" orch "${name[@]}"
+    grep -q "\`${name[*]}\`" "$REPO/man/orch-from-nomad.7.md" || equal "${name[*]}" "a command in the manual"
+    count=$((count + 1))
+  done < <(grep -oP '^    \{"\K[^"]+' "$REPO/cmd/cli/dispatch.cpp")
+  ((count > 30))
+}
+
 @test "a slip in a command or a flag gets the likely one" {
   run -127 orch stauts
   contains "$output" 'Did you mean "status"?'

@@ -51,6 +51,7 @@ setup() {
   read -r accessor secret < <(orch acl token create -role-name support -ttl 1h -t '{{.AccessorID}} {{.SecretID}}')
   orch job status -token "$secret"
   run -1 orch node status -token "$secret"
+  ORCH_TOKEN='' prints "No token was sent" orch job status
   orch acl role update -policy nodes "$role"
   orch job status -token "$secret"
   orch node status -token "$secret"
