@@ -84,7 +84,8 @@ in_background() {
 # spawn_agent NAME FLAG...: starts `orch agent` and does not wait for it.
 spawn_agent() { in_background "$1" "$ORCH" agent "${@:2}"; }
 
-is_running() { [[ $(ps -o state= -p "$1") == [^Z]* ]]; }
+# A killed process keeps its locks and ports until its last thread has ended, which need not be its first.
+is_running() { [[ $(ps -L -o state= -p "$1") == *[RSDTtI]* ]]; }
 
 # nodes_ready COUNT
 nodes_ready() { api_is /v1/nodes '[.[] | select(.Status == "ready")] | length' "$1"; }
