@@ -91,12 +91,4 @@ class Backend {
 inline Health healthy(StringMap attributes = {}) { return {true, true, "Healthy", std::move(attributes)}; }
 inline Health undetected(std::string why) { return {.description = std::move(why)}; }
 
-// `plugin` is as `read_plugin_config` gives it. The settings outlive the backend.
-std::unique_ptr<Backend> make_raw_exec(const Settings& settings, Value plugin);
-std::unique_ptr<Backend> make_exec(const Settings& settings, Value plugin);
-std::unique_ptr<Backend> make_docker(const Settings& settings, Value plugin);
-std::unique_ptr<Backend> make_java(const Settings& settings, Value plugin);
-std::unique_ptr<Backend> make_qemu(const Settings& settings, Value plugin);
-std::unique_ptr<Backend> make_mock();
-
 }  // namespace orch::drivers

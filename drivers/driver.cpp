@@ -6,7 +6,7 @@
 #include <optional>
 #include <utility>
 
-#include "drivers/backend.hpp"
+#include "drivers/backends.hpp"
 #include "drivers/health.hpp"
 #include "drivers/janitor.hpp"
 #include "drivers/network/networks.hpp"
@@ -36,18 +36,12 @@ Settings prepared(Settings settings) {
 }
 
 NameMap<std::unique_ptr<Backend>> make_backends(const Settings& settings) {
-  const auto plugin = [&](std::string_view name) {
-    const auto given = settings.plugins.find(name);
-    return read_plugin_config(name, given == settings.plugins.end() ? Value() : given->second,
-                              settings.options);
-  };
   NameMap<std::unique_ptr<Backend>> backends;
-  backends["docker"] = make_docker(settings, plugin("docker"));
-  backends["exec"] = make_exec(settings, plugin("exec"));
-  backends["java"] = make_java(settings, plugin("java"));
-  backends["mock_driver"] = make_mock();
-  backends["qemu"] = make_qemu(settings, plugin("qemu"));
-  backends["raw_exec"] = make_raw_exec(settings, plugin("raw_exec"));
+  for (const auto& [name, make] : backend_makers) {
+    const auto given = settings.plugins.find(name);
+    const Value config = given == settings.plugins.end() ? Value() : given->second;
+    backends.emplace(name, make(settings, read_plugin_config(name, config, settings.options)));
+  }
   return backends;
 }
 
@@ -88,7 +82,8 @@ class DriverSet final : public Drivers {
   NameMap<Health> health() const override {
     NameMap<Health> all = health_.current();
     for (auto& [name, health] : all) {
-      const bool uses_our_cgroups = name != "docker" && name != "mock_driver";
+      const Enclosure enclosure = enclosure_of(name);
+      const bool uses_our_cgroups = enclosure != Enclosure::container && enclosure != Enclosure::pretence;
       if (health.healthy && uses_our_cgroups && !shortfall_.empty())
         health.description += ", but " + shortfall_;
     }
@@ -204,7 +199,7 @@ class DriverSet final : public Drivers {
 }  // namespace
 
 bool has_own_root(std::string_view driver) {
-  return driver == "exec" || driver == "java" || driver == "docker";
+  return enclosure_of(driver) == Enclosure::own_root || enclosure_of(driver) == Enclosure::container;
 }
 
 void remove_everything(const Settings& settings) {

@@ -212,12 +212,12 @@ constexpr auto docker_plugin = std::to_array<Key>({
 });
 
 constexpr auto all = std::to_array<Schema>({
-    {"docker", docker_task, docker_plugin},
-    {"exec", exec_task, isolating_plugin},
-    {"java", java_task, isolating_plugin},
-    {"mock_driver", mock_task, {}},
-    {"qemu", qemu_task, qemu_plugin},
-    {"raw_exec", raw_exec_task, raw_exec_plugin},
+    {"docker", Enclosure::container, docker_task, docker_plugin},
+    {"exec", Enclosure::own_root, exec_task, isolating_plugin},
+    {"java", Enclosure::own_root, java_task, isolating_plugin, {"jar_path", "class"}},
+    {"mock_driver", Enclosure::pretence, mock_task, {}},
+    {"qemu", Enclosure::virtual_machine, qemu_task, qemu_plugin},
+    {"raw_exec", Enclosure::none, raw_exec_task, raw_exec_plugin},
 });
 
 constexpr auto older = std::to_array<OlderOption>({

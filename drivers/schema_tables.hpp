@@ -2,6 +2,9 @@
 
 #include <span>
 #include <string_view>
+#include <utility>
+
+#include "drivers/schemas.hpp"
 
 namespace orch::drivers {
 
@@ -32,8 +35,11 @@ struct Key {
 
 struct Schema {
   std::string_view driver;
+  Enclosure enclosure;
   std::span<const Key> task;
   std::span<const Key> plugin;
+  // Two keys of a task, of which it needs one.
+  std::pair<std::string_view, std::string_view> either;
 };
 
 std::span<const Schema> schemas();

@@ -111,11 +111,11 @@ class Reader {
     return result;
   }
 
-  // The rules that a table cannot hold.
+  // The rules that go beyond one key's type.
   void check_whole(std::string_view driver, const Value& config) {
-    if (driver == "java" && config["class"].text().empty() && config["jar_path"].text().empty()) {
-      report("jar_path", "or \"class\" is required");
-    }
+    const auto [one, other] = schema_of(driver).either;
+    if (!one.empty() && config[one].text().empty() && config[other].text().empty())
+      report(std::string(one), fmt::format("or {} is required", quote(other)));
     for (const char* name : {"cap_add", "cap_drop"}) {
       top_key_ = name;
       for (const Value& capability : config[name].list()) {
@@ -220,9 +220,13 @@ Strings driver_names() {
 
 bool is_driver(std::string_view name) { return std::ranges::count(schemas(), name, &Schema::driver) > 0; }
 
-bool can_mount_volumes(std::string_view driver) { return driver != "raw_exec" && driver != "qemu"; }
+Enclosure enclosure_of(std::string_view driver) {
+  return is_driver(driver) ? schema_of(driver).enclosure : Enclosure::none;
+}
 
-Strings config_keys(std::string_view driver) { return names_of(schema_of(driver).task); }
+bool can_mount_volumes(std::string_view driver) {
+  return enclosure_of(driver) != Enclosure::none && enclosure_of(driver) != Enclosure::virtual_machine;
+}
 
 std::vector<ConfigProblem> check_config(std::string_view driver, const Value& config) {
   Reader reader(fmt::format("{} config", driver), Reader::Stage::submitted);

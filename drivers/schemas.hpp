@@ -12,10 +12,13 @@ namespace orch::drivers {
 
 Strings driver_names();
 bool is_driver(std::string_view name);
+
+// What a driver's tasks run in.
+enum class Enclosure { none, own_root, container, virtual_machine, pretence };
+// `none` for a name that is no driver's.
+Enclosure enclosure_of(std::string_view driver);
 // Whether its tasks can have a `volume_mount`.
 bool can_mount_volumes(std::string_view driver);
-// The keys of a task's `config`, for telling a user that one is in the wrong block.
-Strings config_keys(std::string_view driver);
 
 struct ConfigProblem {
   // The key of the `config` block that the problem is in or under; empty if it concerns the whole block.

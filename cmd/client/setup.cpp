@@ -9,6 +9,7 @@
 #include "cmd/client/inputs.hpp"
 #include "cmd/client/lifecycle.hpp"
 #include "drivers/process/host_task.hpp"
+#include "drivers/schemas.hpp"
 #include "lib/base/error.hpp"
 
 namespace orch::client {
@@ -73,7 +74,7 @@ std::vector<drivers::Mount> mounts_of(const TaskGroup& group, const Task& task, 
 
 FileOwnership owner_of(const Task& task, const Environment& environment) {
   std::string user = environment.expand(task.user);
-  if (user.empty() && (task.driver == "exec" || task.driver == "java")) user = "nobody";
+  if (user.empty() && drivers::enclosure_of(task.driver) == drivers::Enclosure::own_root) user = "nobody";
   if (user.empty()) return {};
   const drivers::Account account = drivers::find_account(user);
   return {.user = account.uid, .group = account.gid};

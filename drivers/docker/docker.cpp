@@ -11,7 +11,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/backend.hpp"
+#include "drivers/backends.hpp"
 #include "drivers/capabilities.hpp"
 #include "drivers/docker/container.hpp"
 #include "drivers/docker/engine.hpp"
@@ -329,8 +329,8 @@ class Docker final : public Backend {
 
 namespace orch::drivers {
 
-std::unique_ptr<Backend> make_docker(const Settings& settings, Value plugin) {
-  return std::make_unique<docker::Docker>(settings, std::move(plugin));
+std::unique_ptr<Backend> make_docker(const Settings& settings, const Value& plugin) {
+  return std::make_unique<docker::Docker>(settings, plugin);
 }
 
 }  // namespace orch::drivers

@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "drivers/backend.hpp"
+#include "drivers/backends.hpp"
 #include "drivers/process/host_task.hpp"
 
 namespace orch::drivers {
@@ -28,8 +28,8 @@ class IsolatedExec final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_exec(const Settings& settings, Value plugin) {
-  return std::make_unique<IsolatedExec>(settings, std::move(plugin));
+std::unique_ptr<Backend> make_exec(const Settings& settings, const Value& plugin) {
+  return std::make_unique<IsolatedExec>(settings, plugin);
 }
 
 }  // namespace orch::drivers

@@ -3,7 +3,7 @@
 #include <iterator>
 #include <utility>
 
-#include "drivers/backend.hpp"
+#include "drivers/backends.hpp"
 #include "drivers/process/host_task.hpp"
 #include "drivers/schemas.hpp"
 #include "lib/base/error.hpp"
@@ -70,8 +70,8 @@ class Java final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_java(const Settings& settings, Value plugin) {
-  return std::make_unique<Java>(settings, std::move(plugin));
+std::unique_ptr<Backend> make_java(const Settings& settings, const Value& plugin) {
+  return std::make_unique<Java>(settings, plugin);
 }
 
 }  // namespace orch::drivers

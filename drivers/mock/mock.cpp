@@ -2,7 +2,7 @@
 #include <csignal>
 #include <mutex>
 
-#include "drivers/backend.hpp"
+#include "drivers/backends.hpp"
 #include "lib/base/error.hpp"
 #include "lib/base/file.hpp"
 #include "lib/base/json.hpp"
@@ -54,6 +54,8 @@ class Mock final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_mock() { return std::make_unique<Mock>(); }
+std::unique_ptr<Backend> make_mock(const Settings& /*settings*/, const Value& /*plugin*/) {
+  return std::make_unique<Mock>();
+}
 
 }  // namespace orch::drivers

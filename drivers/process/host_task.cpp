@@ -72,7 +72,9 @@ bool in_ranges(const Value& ranges, std::int64_t id) {
 }
 
 void check_user(const Settings& settings, const Value& plugin, const TaskSpec& spec, const User& user) {
-  const Strings checked = option_list(settings, "user.checked_drivers", "exec,java,qemu");
+  const Enclosure enclosure = enclosure_of(spec.driver);
+  const bool usually = enclosure == Enclosure::own_root || enclosure == Enclosure::virtual_machine;
+  const Strings checked = option_list(settings, "user.checked_drivers", usually ? spec.driver : "");
   if (!spec.user.empty() && std::ranges::count(checked, spec.driver) > 0 &&
       std::ranges::count(option_list(settings, "user.denylist", "root"), user.name) > 0) {
     fail(Fault::denied, "this node runs no {} task as {}; see the client option user.denylist", spec.driver,

@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-#include "drivers/backend.hpp"
+#include "drivers/backends.hpp"
 #include "drivers/process/channel.hpp"
 #include "drivers/process/folders.hpp"
 #include "drivers/process/host_task.hpp"
@@ -176,8 +176,8 @@ class Qemu final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_qemu(const Settings& settings, Value plugin) {
-  return std::make_unique<Qemu>(settings, std::move(plugin));
+std::unique_ptr<Backend> make_qemu(const Settings& settings, const Value& plugin) {
+  return std::make_unique<Qemu>(settings, plugin);
 }
 
 }  // namespace orch::drivers

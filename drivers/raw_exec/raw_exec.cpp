@@ -1,6 +1,6 @@
 #include <utility>
 
-#include "drivers/backend.hpp"
+#include "drivers/backends.hpp"
 #include "drivers/process/host_task.hpp"
 #include "lib/base/error.hpp"
 
@@ -35,8 +35,8 @@ class RawExec final : public Backend {
 
 }  // namespace
 
-std::unique_ptr<Backend> make_raw_exec(const Settings& settings, Value plugin) {
-  return std::make_unique<RawExec>(settings, std::move(plugin));
+std::unique_ptr<Backend> make_raw_exec(const Settings& settings, const Value& plugin) {
+  return std::make_unique<RawExec>(settings, plugin);
 }
 
 }  // namespace orch::drivers
