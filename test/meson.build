@@ -22,6 +22,7 @@ subdir('cli')
 
 unoptimized = ['optimization=0']
 catch_main = static_library('catch_main', 'support/main.cpp', dependencies: catch2, override_options: unoptimized)
+# test/run runs them. As meson's own tests, they would be built by every `meson install`.
 unit_tests = []
 foreach name, suite : suites
   program = executable(
@@ -33,7 +34,6 @@ foreach name, suite : suites
     override_options: unoptimized,
     build_by_default: false,
   )
-  test(name, program, workdir: meson.project_source_root(), timeout: 600)
   unit_tests += program
 endforeach
 alias_target('unit_tests', unit_tests, test_tools)
