@@ -7,6 +7,7 @@ foreach page : [
   'orch-api.7',
   'orch-drivers.7',
   'orch-from-nomad.7',
+  'orch-hardening.7',
   'orch-internals.7',
   'orch-performance.7',
   'orch-scheduling.7',
