@@ -137,7 +137,8 @@ teardown_file() { stop_all; }
 }
 
 @test "a container past its memory is OOM Killed" {
-  run -137 finish hungry "$(container main 'exec tail /dev/zero')"
+  # Only the engine can tell, and it may miss a kill that comes while it is still starting the container.
+  run -137 finish hungry "$(container main 'sleep 1; exec tail /dev/zero')"
   contains "$(events_of hungry)" "OOM Killed"
 }
 
