@@ -66,7 +66,7 @@ END
 @test "a file saved on Windows gives the same job" {
   local clean
   clean=$(job_file é batch true '' $'template {\ndestination = "x"\ndata = <<E\nline\nE\n}')
-  sed 's/$/\r/' "$clean" | iconv -t UTF-16 >windows.txt
+  sed 's/$/\r/' "$clean" | iconv -f UTF-8 -t UTF-16 >windows.txt
   equal "$(orch job run -output windows.txt)" "$(orch job run -output "$clean")"
 }
 
