@@ -33,7 +33,6 @@ const Table& PortGrant::table() {
                                              {&R::to, "To"},
                                              {&R::host_ip, "HostIP"},
                                              {&R::ignore_collision, "IgnoreCollision", omit_empty},
-                                             {&R::task, "Task", internal},
                                          });
   return table;
 }

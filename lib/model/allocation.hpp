@@ -35,8 +35,6 @@ struct PortGrant {
   int to = 0;
   std::string host_ip;
   bool ignore_collision = false;
-  // Set for a port that was asked for in a task's own `resources`.
-  std::string task;
   static const Table& table();
 };
 

@@ -14,7 +14,7 @@ std::span<const std::string_view> choice_names(Trigger) {
       "job-register",       "job-deregister", "job-scaling",   "periodic-job",     "node-update",
       "node-drain",         "alloc-stop",     "alloc-failure", "alloc-reschedule", "queued-allocs",
       "deployment-watcher", "rolling-update", "preemption",    "failed-follow-up", "max-disconnect-timeout",
-      "reconnect",          "scheduled"};
+      "reconnect"};
   return names;
 }
 

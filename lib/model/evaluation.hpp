@@ -32,7 +32,6 @@ enum class Trigger : std::uint8_t {
   failed_follow_up,
   max_disconnect_timeout,
   reconnect,
-  scheduled,
 };
 std::span<const std::string_view> choice_names(Trigger);
 
