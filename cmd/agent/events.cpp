@@ -155,8 +155,7 @@ void add_change(const Change& change, Events& events) {
       add_document<server::AclPolicy>(change, "ACLPolicy", "ACLPolicyUpserted", "ACLPolicyDeleted", events);
       add_document<server::AclRole>(change, "ACLRole", "ACLRoleUpserted", "ACLRoleDeleted", events);
       add_document<server::AclToken>(change, "ACLToken", "ACLTokenUpserted", "ACLTokenDeleted", events);
-      return add_document<server::NodePool>(change, "NodePool", "NodePoolUpserted", "NodePoolDeleted",
-                                            events);
+      return add_document<NodePool>(change, "NodePool", "NodePoolUpserted", "NodePoolDeleted", events);
     case RecordKind::node: {
       const auto& node = change.subject<Node>();
       const std::string_view type = type_of_node_change(change.old_as<Node>(), change.new_as<Node>());

@@ -9,9 +9,6 @@
 namespace orch::agent {
 namespace {
 
-using server::Namespace;
-using server::NodePool;
-
 template <typename T>
 bool may_see(const Call& call, std::string_view name) {
   return std::same_as<T, Namespace> ? call.caller->may_see_namespace(name) : call.caller->may_see_pool(name);

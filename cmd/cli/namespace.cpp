@@ -1,4 +1,6 @@
+#include <algorithm>
 #include <filesystem>
+#include <iterator>
 #include <vector>
 
 #include "cmd/cli/details.hpp"
@@ -9,45 +11,15 @@
 #include "cmd/cli/tables.hpp"
 #include "lib/api/client.hpp"
 #include "lib/base/error.hpp"
+#include "lib/model/division.hpp"
 
 // Namespaces and node pools.
 namespace orch::cli {
 
 namespace {
 
-struct Division : Spec {
-  std::string name;
-  std::string description;
-  StringMap meta;
-  Index create_index = 0;
-  Index modify_index = 0;
-};
-
-Table division_table(std::string_view title, Flags name_flags) {
-  return {title,
-          {{&Division::name, "Name", "name", name_flags},
-           {&Division::description, "Description", "description"},
-           {&Division::meta, "Meta", "meta"},
-           {&Division::create_index, "CreateIndex"},
-           {&Division::modify_index, "ModifyIndex"}}};
-}
-
-struct NamespaceFile : Division {
-  static const Table& table() {
-    static const Table table = division_table("namespace", 0);
-    return table;
-  }
-};
-
-struct Pool : Division {
-  static const Table& table() {
-    static const Table table = division_table("node_pool", flag::label);
-    return table;
-  }
-};
-
 struct PoolFile : Spec {
-  std::vector<Pool> pools;
+  std::vector<NodePool> pools;
   static const Table& table() {
     static const Table table("the file", {{&PoolFile::pools, "NodePools", "node_pool"}});
     return table;
@@ -58,10 +30,23 @@ std::string namespace_path(std::string_view name) { return "/v1/namespace/" + ht
 
 std::string pool_path(std::string_view name) { return "/v1/node/pool/" + http::escape(name); }
 
-int show_division(Context& ctx, const std::string& path) {
+Rows capability_pairs(const Value& ns) {
+  const auto may = from_json<NamespaceCapabilities>(ns["Capabilities"]);
+  const auto listed = [](const Strings& names, const char* if_empty) {
+    return names.empty() ? if_empty : join(names, ",");
+  };
+  return {{"Enabled Drivers", listed(may.enabled_drivers, "*")},
+          {"Disabled Drivers", listed(may.disabled_drivers, "")},
+          {"Enabled Network Modes", listed(may.enabled_network_modes, "*")},
+          {"Disabled Network Modes", listed(may.disabled_network_modes, "")}};
+}
+
+int show_division(Context& ctx, const std::string& path, Rows (*more_pairs)(const Value&) = nullptr) {
   const Value division = ctx.api().get(path);
   if (print_data(ctx, division)) return 0;
-  print_pairs(pairs_of(division, {{"Name"}, {"Description"}}));
+  Rows pairs = pairs_of(division, {{"Name"}, {"Description"}});
+  if (more_pairs != nullptr) std::ranges::move(more_pairs(division), std::back_inserter(pairs));
+  print_pairs(pairs);
   if (const auto meta = from_json<StringMap>(division["Meta"]); !meta.empty()) {
     print_heading("Metadata");
     print_pairs(meta);
@@ -70,7 +55,7 @@ int show_division(Context& ctx, const std::string& path) {
 }
 
 int apply_namespace(Context& ctx) {
-  NamespaceFile ns;
+  Namespace ns;
   // No namespace has a dot or a slash in its name.
   const bool names_file = ctx.arg(0) == "-" || ctx.arg(0).find_first_of("./") != std::string::npos;
   if (names_file || ctx.on("json") || std::filesystem::is_regular_file(ctx.arg(0))) {
@@ -103,7 +88,7 @@ int apply_pools(Context& ctx) {
   read_record_file(source, source.looks_like_json() ? Ref(file.pools.emplace_back()) : Ref(file));
   if (file.pools.empty())
     fail(Fault::invalid, R"({} has no node_pool "NAME" {{ ... }} block)", source.name());
-  for (const Pool& pool : file.pools) {
+  for (const NodePool& pool : file.pools) {
     ctx.api().put("/v1/node/pools", json_of(pool));
     say("Successfully applied node pool {}!", quote(pool.name));
   }
@@ -133,8 +118,8 @@ Commands namespace_commands() {
       {.name = "namespace apply",
        .summary = "Create or change a namespace",
        .arguments = "FILE",
-       .description =
-           "The argument is the namespace's name, or a file that sets `name`, `description` and `meta`.",
+       .description = "The argument is the namespace's name, or a file that sets `name`, `description`, "
+                      "`meta` and `capabilities`: see orch-security(7).",
        .flags = {{"description", "TEXT", "What the namespace is for."}, json},
        .example = "orch namespace apply -description='Nightly builds' ci",
        .run = apply_namespace},
@@ -159,7 +144,7 @@ Commands namespace_commands() {
        .arguments = "NAME",
        .flags = data_flags(),
        .example = "orch namespace status ci",
-       .run = [](Context& ctx) { return show_division(ctx, namespace_path(ctx.arg(0))); }},
+       .run = [](Context& ctx) { return show_division(ctx, namespace_path(ctx.arg(0)), capability_pairs); }},
       {.name = "node pool apply",
        .summary = "Create or change node pools",
        .arguments = "FILE",

@@ -1,5 +1,6 @@
 #include "cmd/server/jobs.hpp"
 
+#include <optional>
 #include <vector>
 
 #include "cmd/server/children.hpp"
@@ -73,11 +74,14 @@ void check_accepts_jobs(const State& state) {
   }
 }
 
-void check_submission(const State& state, const Job& job) {
-  if (!find_namespace(state, job.ns)) {
+void check_submission(const State& state, const Job& job, Trigger trigger) {
+  const std::optional<Namespace> ns = find_namespace(state, job.ns);
+  if (!ns) {
     fail(Fault::invalid, "job {} is in nonexistent namespace {}; `orch namespace apply` makes it",
          quote(job.id), quote(job.ns));
   }
+  // A job that the namespace no longer allows can still be scaled down.
+  if (trigger != Trigger::job_scaling) check_capabilities(*ns, job);
   if (!find_node_pool(state, job.node_pool)) {
     fail(Fault::invalid,
          "job {} is in nonexistent node pool {}; `orch node pool list` shows those that exist", quote(job.id),
@@ -100,7 +104,7 @@ void check_submission(const State& state, const Job& job) {
 
 Submitted submit_job(Turn& turn, Job job, const SubmitOptions& options) {
   check_accepts_jobs(turn.state);
-  check_submission(turn.state, job);
+  check_submission(turn.state, job, options.trigger);
   JobPtr stored = turn.state.job(job.key());
   if (options.expected_index) check_index(stored.get(), *options.expected_index);
   if (stored) {

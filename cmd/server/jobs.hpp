@@ -33,7 +33,7 @@ struct Submitted {
 // Throws while an operator has closed the cluster to new work.
 void check_accepts_jobs(const State& state);
 // Throws if the job cannot follow what the cluster has: another type of job by that name, say.
-void check_submission(const State& state, const Job& job);
+void check_submission(const State& state, const Job& job, Trigger trigger = Trigger::job_register);
 // The job has passed admit_job.
 Submitted submit_job(Turn& turn, Job job, const SubmitOptions& options = {});
 // A version as it would be submitted again.

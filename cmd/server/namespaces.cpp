@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cctype>
+#include <chrono>
+#include <utility>
 
 #include "lib/base/error.hpp"
 #include "lib/state/summary.hpp"
@@ -54,38 +56,22 @@ void refuse_built_in_pool(std::string_view name) {
     fail(Fault::invalid, "node pool {} is built in and cannot be changed", quote(name));
 }
 
+void refuse_block(const Value& block, std::string_view name) {
+  if (!block.is_null()) fail(Fault::unsupported, "orch cannot enforce a {} block; remove it", name);
+}
+
+bool is_allowed(std::string_view name, const Strings& enabled, const Strings& disabled) {
+  return (enabled.empty() || std::ranges::count(enabled, name) > 0) &&
+         std::ranges::count(disabled, name) == 0;
+}
+
 }  // namespace
 
-const Table& Namespace::table() {
-  using R = Namespace;
-  static const Table table("namespace", {
-                                            {&R::name, "Name"},
-                                            {&R::description, "Description"},
-                                            {&R::quota, "Quota"},
-                                            {&R::meta, "Meta"},
-                                            {&R::create_index, "CreateIndex"},
-                                            {&R::modify_index, "ModifyIndex"},
-                                        });
-  return table;
-}
-
-const Table& NodePool::table() {
-  using R = NodePool;
-  static const Table table("node pool", {
-                                            {&R::name, "Name"},
-                                            {&R::description, "Description"},
-                                            {&R::meta, "Meta"},
-                                            {&R::create_index, "CreateIndex"},
-                                            {&R::modify_index, "ModifyIndex"},
-                                        });
-  return table;
-}
-
 void check_name(std::string_view what, std::string_view name) {
-  const auto is_allowed = [](unsigned char letter) {
+  const auto is_plain = [](unsigned char letter) {
     return std::isalnum(letter) != 0 || letter == '-' || letter == '_';
   };
-  if (name.empty() || name.size() > 128 || !std::all_of(name.begin(), name.end(), is_allowed)) {
+  if (name.empty() || name.size() > 128 || !std::all_of(name.begin(), name.end(), is_plain)) {
     fail(Fault::invalid, "invalid {} name {}: use 1 to 128 letters, digits, dashes and underscores", what,
          quote(name.substr(0, 200)));
   }
@@ -100,6 +86,9 @@ std::vector<Namespace> all_namespaces(const State& state) { return all(state, bu
 void apply_namespace(Turn& turn, Namespace ns) {
   check_name("namespace", ns.name);
   if (!ns.quota.empty()) fail(Fault::unsupported, "orch has no quotas; remove the namespace's quota");
+  refuse_block(ns.pool_limits, "node_pool_config");
+  refuse_block(ns.vault_limits, "vault");
+  refuse_block(ns.consul_limits, "consul");
   const std::optional<Namespace> old = find_namespace(turn.state, ns.name);
   save(turn, std::move(ns), old);
 }
@@ -121,6 +110,27 @@ void delete_namespace(Turn& turn, std::string_view name) {
   turn.state.erase_document(Namespace::collection, name);
 }
 
+void check_capabilities(const Namespace& ns, const Job& job) {
+  if (!ns.capabilities) return;
+  const NamespaceCapabilities& may = *ns.capabilities;
+  const auto refuse = [&](std::string_view what, std::string_view name) {
+    fail(Fault::invalid,
+         "used {} {} is not allowed in namespace {}; `orch namespace status {}` shows what is", what,
+         quote(name), quote(ns.name), ns.name);
+  };
+  for (const TaskGroup& group : job.groups) {
+    for (const Network& network : group.networks) {
+      const std::string mode = network.mode.empty() ? "host" : network.mode;
+      if (!is_allowed(mode, may.enabled_network_modes, may.disabled_network_modes))
+        refuse("group network mode", mode);
+    }
+    for (const Task& task : group.tasks) {
+      if (!is_allowed(task.driver, may.enabled_drivers, may.disabled_drivers))
+        refuse("task driver", task.driver);
+    }
+  }
+}
+
 std::optional<NodePool> find_node_pool(const State& state, std::string_view name) {
   return find(state, name, built_in_pools());
 }
@@ -130,6 +140,11 @@ std::vector<NodePool> all_node_pools(const State& state) { return all(state, bui
 void apply_node_pool(Turn& turn, NodePool pool) {
   check_name("node pool", pool.name);
   refuse_built_in_pool(pool.name);
+  refuse_block(pool.scheduler_config, "scheduler_config");
+  // Nomad writes its default into every pool.
+  if (const Duration ttl = std::exchange(pool.node_identity_ttl, {});
+      ttl != Duration() && ttl != std::chrono::hours(24))
+    fail(Fault::unsupported, "in orch a node's identity does not expire; remove node_identity_ttl");
   const std::optional<NodePool> old = find_node_pool(turn.state, pool.name);
   save(turn, std::move(pool), old);
 }

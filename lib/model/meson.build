@@ -5,6 +5,7 @@ model_sources = files(
   'cron.cpp',
   'deployment.cpp',
   'deployment_rules.cpp',
+  'division.cpp',
   'evaluation.cpp',
   'explanation.cpp',
   'field.cpp',

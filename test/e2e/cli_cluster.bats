@@ -36,6 +36,49 @@ setup() { cd "$BATS_TEST_TMPDIR" || return; }
   orch node pool delete gpu
 }
 
+@test "a namespace limits the drivers and network modes of its jobs" {
+  limit() { printf 'name = "limited"\ncapabilities {\n%s\n}\n' "$1" | orch namespace apply -; }
+  refused() {
+    run -1 orch run -detach "$2"
+    contains "$output" "used $1 is not allowed in namespace \"limited\""
+    run -255 orch plan "$2"
+    contains "$output" "used $1 is not allowed"
+  }
+  export NOMAD_NAMESPACE=limited
+  plain=$(job_file plain batch true '' '' 'datacenters = ["nowhere"]')
+  networked=$(job_file networked batch true 'network {}' '' 'datacenters = ["nowhere"]')
+
+  limit 'enabled_task_drivers = ["docker", "exec"]'
+  refused 'task driver "raw_exec"' "$plain"
+  orch namespace apply -description "still limited" limited
+  prints "Enabled Drivers        = docker,exec" orch namespace status limited
+  limit $'enabled_task_drivers = ["raw_exec"]\nenabled_network_modes = ["bridge"]'
+  refused 'group network mode "host"' "$networked"
+  orch run -detach "$plain"
+  limit 'disabled_network_modes = ["bridge"]'
+  orch run -detach "$networked"
+  limit $'enabled_task_drivers = ["raw_exec"]\ndisabled_task_drivers = ["raw_exec"]'
+  refused 'task driver "raw_exec"' "$plain"
+
+  orch job scale -detach plain 0
+  prints "is not allowed" orch job revert -detach plain 0
+  orch stop -detach plain
+}
+
+@test "a namespace or a pool is taken as Nomad prints it, but not with a limit that would not hold" {
+  orch node pool apply - <<<'{"NodeIdentityTTL":"24h0m0s","Name":"moved","Meta":null,"SchedulerConfiguration":null,"CreateIndex":8}'
+  prints moved orch node pool list
+  prints "remove node_identity_ttl" orch node pool apply - <<<'node_pool "limit" { node_identity_ttl = "1h" }'
+  prints "cannot enforce a scheduler_config block" api /v1/node/pools \
+    -d '{"Name": "limit", "SchedulerConfiguration": {"SchedulerAlgorithm": "spread"}}'
+  for block in node_pool_config vault consul; do
+    run -1 orch namespace apply - <<<"name = \"limit\""$'\n'"$block { denied = [\"a\"] }"
+    contains "$output" "cannot enforce a $block block"
+  done
+  run -1 orch node pool info limit
+  run -1 orch namespace status limit
+}
+
 @test "a pool lists its jobs" {
   orch run -wait "$(job_file pooled batch true)"
   prints pooled orch node pool jobs default

@@ -65,6 +65,7 @@ END
       config) in_task $'network {\nport "db" {}\n}' "$text" ;;
       artifact | template) in_task '' "$image"$'\n'"$text" ;;
       namespace) orch acl policy apply -job web example "$file" ;;
+      name) orch namespace apply "$file" ;;
       data_dir) equal "$(orch config validate "$file" 2>&1)" "Configuration is valid!" ;;
       *) equal "$(orch config validate "$REPO/cmd/package/orch.hcl" "$file" 2>&1)" "Configuration is valid!" ;;
     esac
