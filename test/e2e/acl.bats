@@ -171,9 +171,15 @@ unplaceable() { job_file "$1" batch true '' '' 'datacenters = ["nowhere"]'; }
 
 @test "the event stream ends when its token expires, and the token is collected later" {
   secret=$(token_with 'namespace "default" { policy = "read" }' 4s)
-  run -0 as "$secret" api '/v1/event/stream?topic=Job:expired' -m 60
-  contains "${lines[-1]}" '{"Error":"Permission denied: ACL token expired"}'
-  as "$secret" prints 'ACL token expired' api /v1/jobs
+  as "$secret" api '/v1/event/stream?topic=Job&index=1' -N -m 60 >"$BATS_TEST_TMPDIR/events" 3>&- &
+  stream=$!
+  orch job run -detach "$(unplaceable in-time)"
+  as "$secret" eventually prints 'ACL token expired' api /v1/jobs
+  orch job run -detach "$(unplaceable too-late)"
+  wait "$stream"
+  prints '"Key":"in-time"' cat "$BATS_TEST_TMPDIR/events"
+  not grep too-late "$BATS_TEST_TMPDIR/events"
+  equal "$(tail -n 1 "$BATS_TEST_TMPDIR/events")" '{"Error":"Permission denied: ACL token expired"}'
   api /v1/system/gc -X PUT
   as "$secret" prints 'ACL token not found' api /v1/jobs
 }

@@ -74,7 +74,7 @@ teardown() { stop_agents; }
     log_json = true
     log_rotate_bytes = 1
     log_rotate_max_files = 7")
-  for _ in 1 2 3 4 5; do
+  for _ in {1..20}; do
     start_agent -config "$config"
     stop_agent
   done
