@@ -90,7 +90,7 @@ void settle_id(const Call& call, Id& in_body) {
 
 // A task is confined even with ACLs off, so the policies that widen its reach are usable then too.
 http::Response put_policy(Call& call) {
-  auto policy = call.body<AclPolicy>();
+  auto policy = call.body.as<AclPolicy>();
   call.settle_name(policy.name);
   if (policy.name == "self")
     fail(Fault::invalid, R"("self" stands for the caller's policies; choose another name)");
@@ -110,7 +110,7 @@ http::Response delete_policy(Call& call) {
 }
 
 http::Response put_role(Call& call) {
-  auto role = call.body<AclRole>();
+  auto role = call.body.as<AclRole>();
   settle_id(call, role.id);
   call.write([&](server::Turn& turn) { role = server::apply_role(turn, role); });
   return call.reply(role);
@@ -119,7 +119,7 @@ http::Response put_role(Call& call) {
 http::Response put_token(Call& call) {
   if (!call.args.empty() && call.args.front() == "onetime")
     fail(Fault::unsupported, "orch has no one-time tokens, which serve only the web interface");
-  auto token = call.body<AclToken>();
+  auto token = call.body.as<AclToken>();
   settle_id(call, token.accessor);
   if (!token.accessor && !token.secret.empty())
     fail(Fault::invalid, "the server chooses a new token's secret; leave SecretID out");
@@ -161,8 +161,16 @@ Index reset_index(const Agent& agent) {
   return *index;
 }
 
+struct BootstrapRequest {
+  std::string secret;
+  static const Table& table() {
+    static const Table table("request", {{&BootstrapRequest::secret, "BootstrapSecret"}});
+    return table;
+  }
+};
+
 http::Response bootstrap(Call& call) {
-  const std::string wanted(trim(call.json()["BootstrapSecret"].text()));
+  const std::string wanted(trim(call.body.as<BootstrapRequest>().secret));
   const std::optional<Id> secret = wanted.empty() ? Id::generate() : Id::parse(wanted);
   if (!secret || !*secret) fail(Fault::invalid, "invalid acl token: a bootstrap secret must be a UUID");
   const Index reset = reset_index(call.agent);

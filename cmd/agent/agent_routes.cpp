@@ -98,7 +98,7 @@ http::Response get_scheduler_config(Call& call) {
 }
 
 http::Response set_scheduler_config(Call& call) {
-  const auto config = call.body<SchedulerConfig>();
+  const auto config = call.body.as<SchedulerConfig>();
   if (!config.algorithm.empty() && config.algorithm != "binpack" && config.algorithm != "spread") {
     fail(Fault::invalid, R"(invalid scheduler algorithm {}: use "binpack" or "spread")",
          quote(config.algorithm));

@@ -35,7 +35,7 @@ Routes child_routes() {
   return {
       {"PUT", "/v1/job/{id...}/periodic/force", {Scope::ns, "dispatch-job,submit-job"}, force_launch},
       {"PUT", "/v1/job/{id...}/dispatch", may_dispatch,
-       [](Call& call) { return dispatch(call, call.body<server::Dispatch>()); }},
+       [](Call& call) { return dispatch(call, call.body.as<server::Dispatch>()); }},
       {"PUT", "/v1/job/{id...}/dispatch/payload", may_dispatch,
        [](Call& call) { return dispatch(call, {.payload = call.request.body}); }},
   };

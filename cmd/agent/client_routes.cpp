@@ -22,9 +22,18 @@ http::Response on_node_of_alloc(Call& call) {
   return call.agent.forward_to_node(find_alloc(call, call.id())->node_id, call.request);
 }
 
+// The rest of the body is for the node to read.
+struct Addressee {
+  std::string node_id;
+  static const Table& table() {
+    static const Table table("request", {{&Addressee::node_id, "NodeID"}});
+    return table;
+  }
+};
+
 http::Response on_named_node(Call& call) {
   std::string named = call.text("node_id");
-  if (named.empty() && call.request.method != "GET") named = call.json()["NodeID"].text();
+  if (named.empty() && call.request.method != "GET") named = from_json<Addressee>(call.body.json()).node_id;
   const std::optional<Id> id = named.empty() ? call.agent.node_id() : Id::parse(named);
   if (!id)
     throw Error(Fault::invalid, named.empty() ? "this agent runs no client; name a node with ?node_id="

@@ -23,7 +23,7 @@ struct ParseRequest {
 };
 
 http::Response parse_job(Call& call) {
-  const auto request = call.body<ParseRequest>();
+  const auto request = call.body.as<ParseRequest>();
   if (request.text.empty())
     fail(Fault::invalid, R"(Job spec is empty: send {{"JobHCL": "the text of the job file"}})");
   hcl::Inputs inputs;
@@ -38,7 +38,7 @@ http::Response parse_job(Call& call) {
 http::Response validate_job(Call& call) {
   api::JobRequest request;
   Problems problems;
-  read_json(call.json(), request, problems);
+  read_json(call.body.json(), request, problems);
   if (!request.job) fail(Fault::invalid, R"(Job must be specified: send {{"Job": {{...}}}})");
   clear_server_owned(*request.job);
   if (!has_errors(problems)) std::ranges::move(admit_job(*request.job), std::back_inserter(problems));

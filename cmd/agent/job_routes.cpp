@@ -176,11 +176,30 @@ http::Response stop_job(Call& call) {
   return call.reply(receipt_for(stopped, call.index));
 }
 
+struct EvalOptions {
+  bool force_reschedule = false;
+  static const Table& table() {
+    static const Table table("EvalOptions", {{&EvalOptions::force_reschedule, "ForceReschedule"}});
+    return table;
+  }
+};
+
+struct EvalRequest {
+  std::string job_id;
+  EvalOptions options;
+  static const Table& table() {
+    static const Table table("request",
+                             {{&EvalRequest::job_id, "JobID"}, {&EvalRequest::options, "EvalOptions"}});
+    return table;
+  }
+};
+
 http::Response evaluate_job(Call& call) {
-  const bool force = call.json()["EvalOptions"]["ForceReschedule"].boolean();
+  auto request = call.body.as<EvalRequest>();
+  call.settle_name(request.job_id);
   server::Submitted result;
   call.write([&](server::Turn& turn) {
-    result.eval = server::evaluate_job(turn, call.job_key(), force);
+    result.eval = server::evaluate_job(turn, call.job_key(), request.options.force_reschedule);
     result.job = turn.state.job(call.job_key());
   });
   return call.reply(receipt_for(result, call.index));

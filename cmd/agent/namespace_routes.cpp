@@ -49,7 +49,7 @@ void require_on_pool(const Call& call, std::string_view pool) {
 
 template <typename T, void (*apply)(server::Turn&, T)>
 http::Response put(Call& call) {
-  T record = call.body<T>();
+  T record = call.body.as<T>();
   call.settle_name(record.name);
   if constexpr (std::same_as<T, NodePool>) require_on_pool(call, record.name);
   call.write([&](server::Turn& turn) { apply(turn, std::move(record)); });

@@ -92,19 +92,40 @@ http::Response reply_update(const Call& call, const Strings& eval_ids = {}) {
                                   {"Index", call.index}});
 }
 
-http::Response set_eligibility(Call& call) {
-  Eligibility eligibility{};
-  if (!Ref(eligibility).set_from_text(call.json()["Eligibility"].text())) {
-    fail(Fault::invalid, R"(the request's Eligibility must be "eligible" or "ineligible")");
+struct EligibilityRequest {
+  std::string node_id;
+  std::optional<Eligibility> eligibility;
+  static const Table& table() {
+    static const Table table("request", {{&EligibilityRequest::node_id, "NodeID"},
+                                         {&EligibilityRequest::eligibility, "Eligibility"}});
+    return table;
   }
+};
+
+http::Response set_eligibility(Call& call) {
+  auto request = call.body.as<EligibilityRequest>();
+  call.settle_name(request.node_id);
+  if (!request.eligibility)
+    fail(Fault::invalid, R"(the request needs an Eligibility: "eligible" or "ineligible")");
+  const Eligibility eligibility = *request.eligibility;
   call.write([&](server::Turn& turn) { server::set_eligibility(turn, call.id(), eligibility); });
   return reply_update(call);
 }
 
+struct DrainBody : server::DrainRequest {
+  std::string node_id;
+  static const Table& table() {
+    static const Table table("request", {{&DrainBody::node_id, "NodeID"},
+                                         {&DrainBody::spec, "DrainSpec"},
+                                         {&DrainBody::mark_eligible, "MarkEligible"},
+                                         {&DrainBody::meta, "Meta"}});
+    return table;
+  }
+};
+
 http::Response set_drain(Call& call) {
-  const Value body = call.json();
-  const server::DrainRequest request{from_json<Box<DrainStrategy>>(body["DrainSpec"]),
-                                     body["MarkEligible"].boolean(), from_json<StringMap>(body["Meta"])};
+  auto request = call.body.as<DrainBody>();
+  call.settle_name(request.node_id);
   call.write([&](server::Turn& turn) { server::set_drain(turn, call.id(), request); });
   return reply_update(call);
 }

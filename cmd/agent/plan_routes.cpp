@@ -69,8 +69,16 @@ http::Response explain(Call& call, const Job* job) {
   return call.reply(explanation);
 }
 
+struct Rebalance {
+  bool dry_run = false;
+  static const Table& table() {
+    static const Table table("request", {{&Rebalance::dry_run, "DryRun"}});
+    return table;
+  }
+};
+
 http::Response rebalance(Call& call) {
-  const bool dry_run = call.json()["DryRun"].boolean();
+  const bool dry_run = call.body.as<Rebalance>().dry_run;
   std::vector<Move> moves;
   EvalPtr eval;
   call.write([&](server::Turn& turn) {

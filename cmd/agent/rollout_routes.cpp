@@ -1,4 +1,3 @@
-#include <functional>
 #include <utility>
 
 #include "cmd/agent/listing.hpp"
@@ -43,14 +42,34 @@ http::Response list_allocs(Call& call) {
   return reply_allocs(call, std::move(allocs));
 }
 
-http::Response act(Call& call, const std::function<server::DeploymentOutcome(server::Turn&, Id)>& action) {
-  if (const std::string named = call.json()["DeploymentID"].text();
-      !named.empty() && Id::parse(named) != call.id()) {
+// The body of any action on a deployment.
+struct Order {
+  Id id;
+  bool all = false;
+  Strings groups;
+  bool pause = false;
+  std::vector<Id> healthy;
+  std::vector<Id> unhealthy;
+  static const Table& table() {
+    static const Table table("request", {{&Order::id, "DeploymentID"},
+                                         {&Order::all, "All"},
+                                         {&Order::groups, "Groups"},
+                                         {&Order::pause, "Pause"},
+                                         {&Order::healthy, "HealthyAllocationIDs"},
+                                         {&Order::unhealthy, "UnhealthyAllocationIDs"}});
+    return table;
+  }
+};
+
+template <server::DeploymentOutcome (*action)(server::Turn&, Id, const Order&)>
+http::Response act(Call& call) {
+  const auto order = call.body.as<Order>();
+  if (order.id && order.id != call.id()) {
     fail(Fault::invalid, "Deployment ID does not match: the path has {} and the body {}", call.id().str(),
-         quote(named));
+         order.id.str());
   }
   server::DeploymentOutcome outcome;
-  call.write([&](server::Turn& turn) { outcome = action(turn, call.id()); });
+  call.write([&](server::Turn& turn) { outcome = action(turn, call.id(), order); });
   return call.reply(
       Value::Object{{"EvalID", outcome.eval ? outcome.eval->id.str() : ""},
                     {"EvalCreateIndex", outcome.eval ? outcome.eval->create_index : 0},
@@ -59,27 +78,22 @@ http::Response act(Call& call, const std::function<server::DeploymentOutcome(ser
                     {"Index", call.index}});
 }
 
-http::Response promote(Call& call) {
-  const Value body = call.json();
-  const auto groups = body["All"].boolean() ? Strings() : from_json<Strings>(body["Groups"]);
-  if (!body["All"].boolean() && groups.empty()) {
+server::DeploymentOutcome promote(server::Turn& turn, Id id, const Order& order) {
+  if (!order.all && order.groups.empty())
     fail(Fault::invalid, "no groups to promote: set All, or list some in Groups");
-  }
-  return act(call, [&](server::Turn& turn, Id id) { return server::promote_deployment(turn, id, groups); });
+  return server::promote_deployment(turn, id, order.all ? Strings() : order.groups);
 }
 
-http::Response pause(Call& call) {
-  const bool paused = call.json()["Pause"].boolean();
-  return act(call, [&](server::Turn& turn, Id id) { return server::pause_deployment(turn, id, paused); });
+server::DeploymentOutcome give_up(server::Turn& turn, Id id, const Order& /*order*/) {
+  return server::fail_deployment(turn, id);
 }
 
-http::Response set_health(Call& call) {
-  const Value body = call.json();
-  const auto healthy = from_json<std::vector<Id>>(body["HealthyAllocationIDs"]);
-  const auto unhealthy = from_json<std::vector<Id>>(body["UnhealthyAllocationIDs"]);
-  return act(call, [&](server::Turn& turn, Id id) {
-    return server::judge_allocations(turn, id, healthy, unhealthy);
-  });
+server::DeploymentOutcome pause(server::Turn& turn, Id id, const Order& order) {
+  return server::pause_deployment(turn, id, order.pause);
+}
+
+server::DeploymentOutcome set_health(server::Turn& turn, Id id, const Order& order) {
+  return server::judge_allocations(turn, id, order.healthy, order.unhealthy);
 }
 
 }  // namespace
@@ -91,11 +105,10 @@ Routes rollout_routes() {
       {"GET", "/v1/deployments", {Scope::listing, "read-job"}, list_deployments},
       {"GET", "/v1/deployment/{id}", read, get_deployment},
       {"GET", "/v1/deployment/allocations/{id}", read, list_allocs},
-      {"PUT", "/v1/deployment/promote/{id}", submit, promote},
-      {"PUT", "/v1/deployment/fail/{id}", submit,
-       [](Call& call) { return act(call, server::fail_deployment); }},
-      {"PUT", "/v1/deployment/pause/{id}", submit, pause},
-      {"PUT", "/v1/deployment/allocation-health/{id}", submit, set_health},
+      {"PUT", "/v1/deployment/promote/{id}", submit, act<promote>},
+      {"PUT", "/v1/deployment/fail/{id}", submit, act<give_up>},
+      {"PUT", "/v1/deployment/pause/{id}", submit, act<pause>},
+      {"PUT", "/v1/deployment/allocation-health/{id}", submit, act<set_health>},
   };
 }
 

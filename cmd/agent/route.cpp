@@ -18,7 +18,6 @@ namespace {
 
 constexpr Duration default_wait = 5min;
 constexpr Duration longest_wait = 10min;
-constexpr std::size_t max_warning_headers = 16;
 
 }  // namespace
 
@@ -82,24 +81,6 @@ void Call::require(std::string_view ns) const {
   if (may(route.need.capability, ns)) return;
   deny(fmt::format("this needs the capability {} in namespace {}",
                    fmt::join(split(route.need.capability, ','), " or "), quote(ns)));
-}
-
-Value Call::json() const {
-  std::string_view body = trim(request.body);
-  if (body.starts_with("\xef\xbb\xbf")) body.remove_prefix(3);
-  if (body.empty()) return {};
-  try {
-    return parse_json(body);
-  } catch (const JsonError& error) {
-    fail(Fault::invalid, "the request's body is not valid JSON, at byte {}: {}", error.offset(),
-         error.what());
-  }
-}
-
-void Call::read_body(Ref target) {
-  read_json(json(), target, warnings_);
-  if (has_errors(warnings_))
-    fail(Fault::invalid, "the request's body is wrong: {}", describe(warnings_, Severity::error));
 }
 
 bool Call::has_server() {
@@ -183,9 +164,7 @@ void Call::finish(http::Response& response) const {
     response.headers.set("X-Nomad-KnownLeader", "true");
     response.headers.set("X-Nomad-LastContact", "0");
   }
-  for (std::size_t position = 0; position < std::min(warnings_.size(), max_warning_headers); ++position) {
-    response.headers.add("X-Orch-Warning", describe({warnings_[position]}, Severity::warning).substr(0, 400));
-  }
+  body.add_warnings(response);
 }
 
 }  // namespace orch::agent

@@ -11,6 +11,7 @@
 
 #include "cmd/server/topics.hpp"
 #include "cmd/server/turn.hpp"
+#include "lib/api/request_body.hpp"
 #include "lib/http/message.hpp"
 #include "lib/model/record_json.hpp"
 
@@ -68,6 +69,7 @@ class Call {
   Agent& agent;
   const Route& route;
   const http::Request& request;
+  api::RequestBody body{request};
   // What the pattern's braces stood for.
   const Strings args;
   // Becomes X-Nomad-Index. `read` and `write` set it.
@@ -98,17 +100,6 @@ class Call {
   // Throws a 403 unless the caller has the route's capability in that namespace.
   void require(std::string_view ns) const;
 
-  // Null for an empty body.
-  Value json() const;
-  // Unknown keys are sent back in X-Orch-Warning headers.
-  void read_body(Ref target);
-  template <typename T>
-  T body() {
-    T result{};
-    read_body(result);
-    return result;
-  }
-
   // If so, `server` stays the same for the rest of the call.
   bool has_server();
   server::Server& server();
@@ -132,7 +123,6 @@ class Call {
 
  private:
   std::shared_ptr<server::Server> server_;
-  Problems warnings_;
 };
 
 }  // namespace orch::agent

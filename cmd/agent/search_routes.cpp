@@ -196,7 +196,7 @@ Strings ids_with_prefix(const Call& call, const State& state, const Context& con
 }
 
 http::Response search_by_prefix(Call& call) {
-  const auto query = from_json<Query>(call.json());
+  const auto query = call.body.as<Query>();
   return run_search(call, query, [&](const State& state, const Context& context, Findings& findings) {
     const Strings ids = ids_with_prefix(call, state, context, query.prefix, findings);
     findings.matches.set(context.name, ids.empty() ? Value() : Value(ids));
@@ -249,7 +249,7 @@ class FuzzyMatches {
 };
 
 http::Response search_fuzzily(Call& call) {
-  const auto query = from_json<Query>(call.json());
+  const auto query = call.body.as<Query>();
   return run_search(call, query, [&](const State& state, const Context& context, Findings& findings) {
     if (query.text.size() < 2) fail(Fault::invalid, "a fuzzy search's Text must have at least 2 characters");
     if (!context.has_names) {

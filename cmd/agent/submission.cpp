@@ -91,7 +91,7 @@ void warn_of_missing_consul(Call& call, const Job& job, Problems& problems) {
 Admitted admit_request(Call& call) {
   api::JobRequest request;
   Problems problems;
-  read_json(call.json(), request, problems);
+  read_json(call.body.json(), request, problems);
   if (has_errors(problems)) throw Error(Fault::invalid, describe(problems, Severity::error));
   if (!request.job)
     fail(Fault::invalid,

@@ -41,7 +41,7 @@ Variable place_of(const Call& call) { return {.ns = call.ns(), .path = call.args
 // The parser's messages quote what they stumble on, which here may be a secret.
 VariableBody body_of(Call& call) {
   try {
-    return call.body<VariableBody>();
+    return call.body.as<VariableBody>();
   } catch (const Error&) {
     fail(
         Fault::invalid,

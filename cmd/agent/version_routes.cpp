@@ -16,19 +16,48 @@ namespace {
 
 using Object = Value::Object;
 
+struct VersionRequest {
+  std::string job_id;
+  std::optional<std::uint64_t> version;
+  std::optional<std::uint64_t> prior_version;
+  bool stable = false;
+  static const Table& table() {
+    static const Table table("request", {{&VersionRequest::job_id, "JobID"},
+                                         {&VersionRequest::version, "JobVersion"},
+                                         {&VersionRequest::prior_version, "EnforcePriorVersion"},
+                                         {&VersionRequest::stable, "Stable"}});
+    return table;
+  }
+};
+
+struct TagRequest {
+  std::optional<std::uint64_t> version;
+  std::string description;
+  static const Table& table() {
+    static const Table table("request",
+                             {{&TagRequest::version, "Version"}, {&TagRequest::description, "Description"}});
+    return table;
+  }
+};
+
+struct ScaleRequest : server::ScalingEvent {
+  StringMap target;
+  std::optional<std::uint64_t> expected_index;
+  bool enforce_index = false;
+  static const Table& table() {
+    static const Table table(ScalingEvent::table(), {{&ScaleRequest::target, "Target"},
+                                                     {&ScaleRequest::expected_index, "JobModifyIndex"},
+                                                     {&ScaleRequest::enforce_index, "EnforceIndex"}});
+    return table;
+  }
+};
+
 void read_job(Call& call, const std::function<void(const State&, const JobEntry&)>& take) {
   call.read({server::topic::of(call.job_key())}, [&](const State& state) {
     const JobEntry& entry = server::require_job(state, call.job_key());
     take(state, entry);
     return entry.changed_at;
   });
-}
-
-std::optional<std::uint64_t> number_in(const Value& body, std::string_view key) {
-  if (body[key].is_null()) return std::nullopt;
-  if (!body[key].is(Value::Kind::integer) || body[key].integer() < 0)
-    fail(Fault::invalid, "the request's {} must be a whole number, not below 0", key);
-  return body[key].integer();
 }
 
 // Of each version from the one before it, or from the one that the request names.
@@ -84,34 +113,33 @@ http::Response get_submission(Call& call) {
 }
 
 http::Response revert(Call& call) {
-  const Value body = call.json();
-  const std::optional<std::uint64_t> version = number_in(body, "JobVersion");
-  const std::optional<std::uint64_t> expected = number_in(body, "EnforcePriorVersion");
-  if (!version) fail(Fault::invalid, "the request needs the JobVersion to revert to");
+  auto request = call.body.as<VersionRequest>();
+  call.settle_name(request.job_id);
+  if (!request.version) fail(Fault::invalid, "the request needs the JobVersion to revert to");
+  const std::uint64_t version = *request.version;
   server::Submitted reverted;
   call.write([&](server::Turn& turn) {
     require_volumes(*call.caller,
-                    *server::require_version(server::require_job(turn.state, call.job_key()), *version));
-    reverted = server::revert_job(turn, call.job_key(), *version, expected);
+                    *server::require_version(server::require_job(turn.state, call.job_key()), version));
+    reverted = server::revert_job(turn, call.job_key(), version, request.prior_version);
   });
   return call.reply(receipt_for(reverted, call.index));
 }
 
 http::Response set_stable(Call& call) {
-  const Value body = call.json();
+  auto request = call.body.as<VersionRequest>();
+  call.settle_name(request.job_id);
   call.write([&](server::Turn& turn) {
-    server::set_stable(turn, call.job_key(), number_in(body, "JobVersion").value_or(0),
-                       body["Stable"].boolean());
+    server::set_stable(turn, call.job_key(), request.version.value_or(0), request.stable);
   });
   return call.reply(Object{{"Index", call.index}});
 }
 
 http::Response tag(Call& call) {
-  const Value body = call.json();
-  VersionTag tag{call.args.at(1), body["Description"].text()};
-  call.write([&](server::Turn& turn) {
-    tag = server::tag_version(turn, call.job_key(), number_in(body, "Version"), tag);
-  });
+  const auto request = call.body.as<TagRequest>();
+  VersionTag tag{call.args.at(1), request.description};
+  call.write(
+      [&](server::Turn& turn) { tag = server::tag_version(turn, call.job_key(), request.version, tag); });
   return call.reply(tag);
 }
 
@@ -154,18 +182,15 @@ http::Response get_scale(Call& call) {
 }
 
 http::Response scale(Call& call) {
-  const Value body = call.json();
-  const std::string& group = body["Target"]["Group"].text();
+  auto request = call.body.as<ScaleRequest>();
+  const std::string& group = request.target["Group"];
   if (group.empty())
     fail(Fault::invalid, R"(missing task group name for scaling action: send "Target": {{"Group": NAME}})");
-  server::ScalingEvent event;
-  read_json(body, event);
   // The commands send the index alone, and 0 for none.
-  std::optional<Index> expected = number_in(body, "JobModifyIndex");
-  if (expected == 0U && !body["EnforceIndex"].boolean()) expected.reset();
+  if (request.expected_index == 0U && !request.enforce_index) request.expected_index.reset();
   server::Submitted scaled;
   call.write([&](server::Turn& turn) {
-    scaled = server::scale_group(turn, call.job_key(), group, event, expected);
+    scaled = server::scale_group(turn, call.job_key(), group, request, request.expected_index);
   });
   return call.reply(receipt_for(scaled, call.index));
 }

@@ -23,17 +23,36 @@ http::Response reply(const Value& value, const http::Request& request) {
 
 bool is_write(const http::Request& request) { return request.method == "PUT" || request.method == "POST"; }
 
-Value body_of(const http::Request& request) {
-  if (!is_write(request)) fail(Fault::invalid, "{} takes PUT or POST", printable(request.path));
-  return trim(request.body).empty() ? Value() : parse_json(request.body);
-}
-
-// Nomad's clients write keys in any case.
-const Value& member(const Value& body, std::string_view name) {
-  for (const auto& [key, value] : body.object()) {
-    if (equal_ignoring_case(key, name)) return value;
+struct SignalRequest {
+  std::string task;
+  std::string signal;
+  static const Table& table() {
+    static const Table table("request", {{&SignalRequest::task, "Task"}, {&SignalRequest::signal, "Signal"}});
+    return table;
   }
-  return body[name];
+};
+
+struct RestartRequest {
+  std::string task;
+  bool all_tasks = false;
+  static const Table& table() {
+    static const Table table("request",
+                             {{&RestartRequest::task, "TaskName"}, {&RestartRequest::all_tasks, "AllTasks"}});
+    return table;
+  }
+};
+
+struct MetaRequest {
+  std::string node_id;
+  NameMap<std::optional<std::string>> changes;
+  static const Table& table() {
+    static const Table table("request", {{&MetaRequest::node_id, "NodeID"}, {&MetaRequest::changes, "Meta"}});
+    return table;
+  }
+};
+
+void require_write(const http::Request& request) {
+  if (!is_write(request)) fail(Fault::invalid, "{} takes PUT or POST", printable(request.path));
 }
 
 [[noreturn]] void fail_unknown(const http::Request& request) {
@@ -49,17 +68,16 @@ void for_running(AllocRunner& runner, const std::string& name, const std::functi
   }
 }
 
-void signal_tasks(AllocRunner& runner, const Value& body) {
-  const std::string asked = to_upper(member(body, "Signal").text());
-  const std::string signal = asked.empty() ? "SIGKILL" : asked;
+void signal_tasks(AllocRunner& runner, const SignalRequest& asked) {
+  const std::string signal = asked.signal.empty() ? "SIGKILL" : to_upper(asked.signal);
   drivers::signal_number(signal);
-  for_running(runner, member(body, "Task").text(),
+  for_running(runner, asked.task,
               [&](TaskRunner& task) { return task.signal(signal, "Task being sent a signal"); });
 }
 
-void restart_tasks(AllocRunner& runner, const Value& body) {
-  const std::string& name = member(body, "TaskName").text();
-  if (member(body, "AllTasks").boolean()) {
+void restart_tasks(AllocRunner& runner, const RestartRequest& asked) {
+  const std::string& name = asked.task;
+  if (asked.all_tasks) {
     if (!name.empty()) fail(Fault::invalid, "give either TaskName or AllTasks, not both");
     return runner.restart_all("User requested all tasks to restart");
   }
@@ -93,14 +111,21 @@ Routes::Routes(const Site& site, LocalNode& node, AllocTable& allocs)
       host_stats_(site.config.alloc_dir, mhz_per_core(*node.get())) {}
 
 http::Response Routes::handle(const http::Request& request) {
+  api::RequestBody body(request);
+  http::Response response = route(request, body);
+  body.add_warnings(response);
+  return response;
+}
+
+http::Response Routes::route(const http::Request& request, api::RequestBody& body) {
   if (const auto parts = http::match_path("/v1/client/fs/{action}/{id}", request.path)) {
     return serve_files(parts->at(0), *find(parts->at(1), request), request);
   }
   if (const auto parts = http::match_path("/v1/client/allocation/{id}/{action}", request.path)) {
-    return serve_allocation(parts->at(1), *find(parts->at(0), request), request);
+    return serve_allocation(parts->at(1), *find(parts->at(0), request), request, body);
   }
   if (const auto parts = http::match_path("/v1/client/{action}", request.path))
-    return serve_node(parts->at(0), request);
+    return serve_node(parts->at(0), request, body);
   fail_unknown(request);
 }
 
@@ -117,7 +142,8 @@ RunnerPtr Routes::find(const std::string& id, const http::Request& request) {
   return runner;
 }
 
-http::Response Routes::serve_node(std::string_view action, const http::Request& request) {
+http::Response Routes::serve_node(std::string_view action, const http::Request& request,
+                                  api::RequestBody& body) {
   if (action == "stats") return reply(host_stats_.sample(), request);
   if (action == "gc") {
     site_.session.await_reports(request.stop);
@@ -126,11 +152,7 @@ http::Response Routes::serve_node(std::string_view action, const http::Request& 
   }
   if (action != "metadata") fail_unknown(request);
   if (is_write(request)) {
-    const Value body = body_of(request);
-    NameMap<std::optional<std::string>> changes;
-    for (const auto& [key, value] : member(body, "Meta").object()) {
-      changes[key] = value.is_null() ? std::nullopt : std::optional(value.text());
-    }
+    const auto changes = body.as<MetaRequest>().changes;
     if (changes.empty()) fail(Fault::invalid, "the request has no Meta to apply");
     node_.apply_meta(changes);
     site_.session.register_again();
@@ -159,16 +181,18 @@ http::Response Routes::serve_files(std::string_view action, AllocRunner& runner,
 }
 
 http::Response Routes::serve_allocation(std::string_view action, AllocRunner& runner,
-                                        const http::Request& request) {
+                                        const http::Request& request, api::RequestBody& body) {
   if (action == "exec") return serve_exec(runner, request);
   if (action == "checks") return reply(runner.services().check_results(), request);
   if (action == "stats")
     return reply(describe_load(runner, request.param("task").value_or(""), mhz_per_core(*node_.get())),
                  request);
   if (action == "signal") {
-    signal_tasks(runner, body_of(request));
+    require_write(request);
+    signal_tasks(runner, body.as<SignalRequest>());
   } else if (action == "restart") {
-    restart_tasks(runner, body_of(request));
+    require_write(request);
+    restart_tasks(runner, body.as<RestartRequest>());
   } else if (action == "gc") {
     site_.session.await_reports(request.stop);
     if (!allocs_.collect(runner.state().id))

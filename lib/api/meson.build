@@ -4,6 +4,7 @@ api = declare_dependency(
     'alloc_views.cpp',
     'client.cpp',
     'node_protocol.cpp',
+    'request_body.cpp',
     'views.cpp',
     dependencies: http,
     cpp_pch: pch,

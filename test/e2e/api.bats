@@ -105,6 +105,44 @@ filtered() { api /v1/jobs -G -d meta=true --data-urlencode "filter=$1" | jq -r '
   api_is /v1/job/beta .Version 0
 }
 
+@test "a body's keys match in any letter case, and one that has no effect is named" {
+  # send PATH MEMBERS
+  send() {
+    api "$1" -d "{$2, \"Typo\": 1}" -D "$BATS_TEST_TMPDIR/headers"
+    equal "$(grep -i '^x-orch-warning' "$BATS_TEST_TMPDIR/headers" | cut -d : -f 2)" " Typo"
+  }
+  orch run -detach "$(job_file cased service 'exec sleep 986' 'update { min_healthy_time = "4m" }')"
+  eventually api_is /v1/job/cased/allocations '.[0].ClientStatus' running
+  alloc=$(api /v1/job/cased/allocations | jq -r '.[0].ID')
+  node=$(api "/v1/allocation/$alloc" | jq -r .NodeID)
+  deployment=$(api /v1/job/cased/deployment | jq -r .ID)
+
+  send "/v1/client/allocation/$alloc/signal" '"signal": "cont"'
+  send "/v1/client/allocation/$alloc/restart" '"alltasks": true'
+  send /v1/client/metadata '"meta": {"rack": "r1"}'
+  send "/v1/deployment/pause/$deployment" '"pause": true'
+  api_is "/v1/deployment/$deployment" .Status paused
+  send "/v1/deployment/fail/$deployment" "\"deploymentid\": \"$deployment\""
+  send /v1/job/cased/rebalance '"dryrun": true'
+  send /v1/job/cased/stable '"jobversion": 0, "stable": true'
+  send /v1/job/cased/versions/first/tag '"description": "good"'
+  api_is /v1/job/cased '[.Stable, .VersionTag.Description]' '[true,"good"]'
+  send /v1/job/cased/scale '"count": 0, "target": {"Group": "main"}'
+  api_is /v1/job/cased '.TaskGroups[0].Count' 0
+  send /v1/job/cased/revert '"jobversion": 0'
+  send /v1/job/cased/evaluate '"evaloptions": {"forcereschedule": true}'
+  send /v1/search '"prefix": "cas", "context": "jobs"'
+  answers 400 'the path names "cased" and the body "alpha"' /v1/job/cased/revert -d '{"JobID": "alpha", "JobVersion": 1}'
+  answers 400 "Pause: must be true or false" "/v1/deployment/pause/$deployment" -d '{"Pause": "yes"}'
+  orch stop -purge cased
+
+  send "/v1/node/$node/drain" '"drainspec": {"deadline": -1}'
+  api_is "/v1/node/$node" .SchedulingEligibility ineligible
+  eventually api_is "/v1/node/$node" .Drain false
+  send "/v1/node/$node/eligibility" '"eligibility": "eligible"'
+  api_is "/v1/node/$node" .SchedulingEligibility eligible
+}
+
 @test "system gc removes what has ended" {
   api /v1/system/gc -X PUT
   api_is '/v1/jobs?namespace=*' length 0
