@@ -6,6 +6,14 @@
 #include "lib/base/json.hpp"
 
 namespace orch::client {
+namespace {
+
+// Not a timeout or a rate limit, nor the 412 of a Vault server that has yet to catch up with its leader.
+bool is_refusal(int status) {
+  return status >= 400 && status < 500 && status != 408 && status != 412 && status != 429;
+}
+
+}  // namespace
 
 http::Client connect_service(const std::string& address, const http::TlsConfig& tls, std::string_view header,
                              std::string_view value) {
@@ -19,9 +27,8 @@ http::Client connect_service(const std::string& address, const http::TlsConfig& 
 
 Value json_of(std::string_view service, const http::Response& response) {
   if (!response.ok()) {
-    const bool refused = response.status >= 400 && response.status < 500 && response.status != 429;
-    fail(refused ? Fault::denied : Fault::unavailable, "{} answered {}: {}", service, response.status,
-         printable(trim(response.body).substr(0, 300)));
+    fail(is_refusal(response.status) ? Fault::denied : Fault::unavailable, "{} answered {}: {}", service,
+         response.status, printable(trim(response.body).substr(0, 300)));
   }
   try {
     return response.body.empty() ? Value() : parse_json(response.body);
