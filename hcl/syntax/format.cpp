@@ -20,6 +20,7 @@ struct Word {
 
   bool is(std::string_view symbol) const { return kind == Kind::symbol && text == symbol; }
   int bracket() const { return is("{") || is("[") || is("(") ? 1 : is("}") || is("]") || is(")") ? -1 : 0; }
+  bool touches(const Word& next) const { return text.data() + text.size() == next.text.data(); }
   bool ends_value() const {
     return kind == Kind::name || kind == Kind::number || kind == Kind::open_template || bracket() < 0;
   }
@@ -52,13 +53,21 @@ std::vector<Words> lines_of(std::string_view text) {
   return lines;
 }
 
+// Beside a dot or a number, a space says where a name or a number ends: `a.2fa`, `a. b`, `a. 1.5`, `1 .5`.
+bool spacing_has_meaning(const Word& before, const Word& left, const Word& right) {
+  if (left.kind == Kind::number) return right.kind == Kind::name || right.is(".");
+  if (!left.is(".") || (right.kind != Kind::name && right.kind != Kind::number)) return false;
+  return before.touches(left) ||
+         (right.kind == Kind::number && right.text.find_first_of(".eE") != std::string_view::npos);
+}
+
 bool space_between(const Word& before, const Word& left, const Word& right) {
   const auto is_keyword = [](const Word& word) {
     return word.kind == Kind::name && (word.text == "in" || word.text == "if");
   };
   if (left.kind == Kind::comment || right.kind == Kind::comment) return true;
-  if (right.is(",") || right.is("...")) return false;
-  if (left.is(".") || right.is(".")) return left.kind == Kind::number && !before.is(".");
+  if (spacing_has_meaning(before, left, right)) return !left.touches(right);
+  if (right.is(",") || right.is("...") || left.is(".") || right.is(".")) return false;
   if (is_keyword(left) && before.ends_value()) return true;
   if (right.is("(") && left.kind == Kind::name) return false;
   if (right.is("[") && left.ends_value()) return false;

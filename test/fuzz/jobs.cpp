@@ -3,6 +3,8 @@
 
 #include "cmd/validate/validate.hpp"
 #include "hcl/syntax/format.hpp"
+#include "hcl/syntax/lexer.hpp"
+#include "hcl/syntax/parser.hpp"
 #include "lib/base/file.hpp"
 #include "lib/model/packing.hpp"
 #include "lib/model/record.hpp"
@@ -39,6 +41,22 @@ std::optional<Job> admitted(const hcl::Source& source) {
   return std::move(file.job);
 }
 
+std::string outline(const hcl::Statements& statements) {
+  std::string all;
+  for (const hcl::Statement& statement : statements)
+    all += fmt::format("{} {} {{{}}}", statement.name, join(statement.labels, " "), outline(statement.body));
+  return all;
+}
+
+// What a file says, whatever its spacing.
+std::string content(const hcl::Source& source) {
+  hcl::Diagnostics habits;
+  std::string all = outline(hcl::parse_file(source, habits));
+  for (const hcl::Token& token : hcl::tokenize(source.text()).all)
+    all += fmt::format("\n{}", token.in(source.text()));
+  return all;
+}
+
 void check_layout(const hcl::Source& source) {
   std::string once;
   try {
@@ -46,7 +64,9 @@ void check_layout(const hcl::Source& source) {
   } catch (const hcl::SourceError&) {
     return;
   }
-  require_same(once, hcl::format_source({"once", once}), "formatting twice is formatting once");
+  const hcl::Source formatted("once", once);
+  require_same(content(source), content(formatted), "formatting changes nothing but spaces");
+  require_same(once, hcl::format_source(formatted), "formatting twice is formatting once");
 }
 
 bool accepts_hcl(std::string_view input) {

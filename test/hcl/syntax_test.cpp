@@ -111,6 +111,12 @@ TEST_CASE("the formatter indents, spaces and aligns, and keeps comments and stri
         "}\n");
 }
 
+TEST_CASE("the formatter neither splits nor joins a dotted name or an index") {
+  const std::string text = GENERATE("k8s.2fa = 1\n", "b a.1e5 {}\n", "a. b {}\n", "a.. b {}\n",
+                                    "x = [1, 2]. 1e0\n", "x = [[1, 2]]. 0.1\n", "x = 1. 0\n", "x = 1 .0\n");
+  CHECK(formatted(text) == text);
+}
+
 TEST_CASE("formatting never changes meaning, and a second time changes nothing") {
   Random random(1);
   // In a pattern, E is an expression, _ is any spacing and ~ may also break the line.
