@@ -122,7 +122,7 @@ void Run::launch(const Launch& launch) {
 bool Run::reattach() {
   supervisor_ = connect_in(record_.dir, control_socket);
   if (!supervisor_ && !recorded_exit(record_.dir) && !recorded_process(record_.dir)) return false;
-  host_.cores.restore(record_.id, record_.cores, pin());
+  if (!is_retired()) host_.cores.restore(record_.id, record_.cores, pin());
   supervisor_ ? watch() : finish();
   return true;
 }
@@ -173,7 +173,16 @@ void Run::stop(std::string_view signal, Duration timeout) {
   tell({{"signal", backend_.ask_to_stop(record_) ? 0 : number}, {"kill_after", timeout.count()}});
 }
 
-void Run::destroy() {
+void Run::destroy() { release(true); }
+
+void Run::retire() {
+  record_retirement(record_.dir);
+  release(false);
+}
+
+bool Run::is_retired() const { return has_recorded_retirement(record_.dir); }
+
+void Run::release(bool with_records) {
   if (tell({{"abort", true}})) {
     pollfd closed{supervisor_.get(), POLLRDHUP};
     TEMP_FAILURE_RETRY(poll(&closed, 1, -1));
@@ -183,7 +192,7 @@ void Run::destroy() {
   try {
     backend_.clean_up(record_);
     cgroup_.remove();
-    std::filesystem::remove_all(record_.dir);
+    if (with_records) std::filesystem::remove_all(record_.dir);
   } catch (const std::exception& error) {
     log::warn("drivers", "what is left of a task stays until the agent's next start: {}", error.what());
   }

@@ -42,6 +42,8 @@ class Run final : public Task {
   void signal(std::string_view name) override;
   void stop(std::string_view signal, Duration timeout) override;
   void destroy() override;
+  void retire() override;
+  bool is_retired() const override;
   Usage usage() override;
   std::unique_ptr<Exec> exec(const ExecRequest& request) override;
   std::string address() const override;
@@ -53,6 +55,7 @@ class Run final : public Task {
   bool tell(const Value::Object& order);
   Exit find_exit() const;
   void finish();
+  void release(bool with_records);
 
   Host& host_;
   Backend& backend_;

@@ -151,6 +151,9 @@ class Task {
   // Kills what still runs, waits for that, and removes the run's cgroup, container and records.
   // Call it once the exit is stored; the run cannot be recovered afterwards.
   virtual void destroy() = 0;
+  // The same for an exit that could not be stored: the records stay, so that the next agent can recover it.
+  virtual void retire() = 0;
+  virtual bool is_retired() const = 0;
   virtual Usage usage() = 0;
   virtual std::unique_ptr<Exec> exec(const ExecRequest& request) = 0;
   // The task's own IP address, if its driver gave it one.

@@ -108,11 +108,13 @@ void AllocState::save() {
   saved_progress_ = std::move(packed);
 }
 
-void AllocState::save_or_warn() {
+bool AllocState::save_or_warn() {
   try {
     save();
+    return true;
   } catch (const Error& error) {
     log::warn("client", "cannot record allocation {}: {}", id.short_str(), error.what());
+    return false;
   }
 }
 

@@ -49,8 +49,8 @@ class AllocState {
 
   // Writes what has changed to disk. Call it between recording an intent and acting on it.
   void save();
-  // For when there is nothing better to do on a full disk than to carry on.
-  void save_or_warn();
+  // For when there is nothing better to do on a full disk than to carry on. False if it failed.
+  bool save_or_warn();
 
  private:
   mutable std::mutex mutex_;

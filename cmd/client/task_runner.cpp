@@ -32,10 +32,9 @@ TaskRunner::TaskRunner(AllocState& state, std::string name, Owner owner)
   }
   const TaskPhase phase = state_.progress().report.task_states.at(name_).state;
   if (run_ && phase == TaskPhase::pending) record_start();
-  if (!run_ && phase == TaskPhase::running) {
-    needs_confirmation_ = true;
-    conclude(exit_event({.code = -1, .error = loss}), Outcome::failed);
-  }
+  const bool vanished = !run_ && phase == TaskPhase::running;
+  needs_confirmation_ = vanished || (run_ && run_->is_retired());
+  if (vanished) conclude(exit_event({.code = -1, .error = loss}), Outcome::failed);
   const AllocPtr alloc = state_.alloc();
   if (run_ && has_inputs(*alloc->group().find_task(name_))) inputs_ = std::make_unique<TaskInputs>(*this);
 }
@@ -112,8 +111,11 @@ bool TaskRunner::await_turn(const std::stop_token& interrupted) {
     const std::uint64_t seen = state_.revision();
     const TaskRecord record = state_.record_of(name_);
     if (record.order != Order::none) return false;
-    const Time turn =
-        needs_confirmation_ && !owner_.confirmed.stop_requested() ? Time::max() : record.next_start;
+    // In this order: the server's word that confirms an allocation may also be the one that ends it.
+    const bool unconfirmed = needs_confirmation_ && !owner_.confirmed.stop_requested();
+    const AllocPtr alloc = state_.alloc();
+    const bool unwanted = alloc->terminal() && !is_poststop(*alloc->group().find_task(name_));
+    const Time turn = unconfirmed || unwanted ? Time::max() : record.next_start;
     if (wall_clock() >= turn) return true;
     state_.await_change(seen, turn, interrupted);
   }
@@ -204,9 +206,9 @@ void TaskRunner::supervise(drivers::Task& run) {
   if (!exit.error.empty()) needs_confirmation_ = true;
   const bool succeeded = exit.code == 0 && exit.error.empty() && !exit.oom_killed;
   conclude(exit_event(exit), succeeded ? Outcome::succeeded : Outcome::failed);
-  state_.save_or_warn();
+  const bool stored = state_.save_or_warn();
   try {
-    run.destroy();
+    stored ? run.destroy() : run.retire();
   } catch (const Error& error) {
     log::warn("client", "cannot clean up after task {} of allocation {}: {}", quote(name_),
               state_.id.short_str(), error.what());

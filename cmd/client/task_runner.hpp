@@ -76,7 +76,8 @@ class TaskRunner {
   AllocState& state_;
   const std::string name_;
   const Owner owner_;
-  // Its run vanished, as after a reboot, so the allocation may have been replaced elsewhere meanwhile.
+  // Its run vanished, as after a reboot, or its record fell behind on a full disk. Either way the allocation
+  // may have been stopped or replaced meanwhile.
   bool needs_confirmation_ = false;
   LoadMeter meter_;
 

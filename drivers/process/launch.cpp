@@ -152,6 +152,12 @@ std::optional<std::string> recorded_process(const std::string& run_dir) {
   return read_note(run_dir + "/process");
 }
 
+void record_retirement(const std::string& run_dir) { write_note(run_dir + "/retired", "yes"); }
+
+bool has_recorded_retirement(const std::string& run_dir) {
+  return read_note(run_dir + "/retired").has_value();
+}
+
 Exit exit_of(int status) {
   if (WIFSIGNALED(status)) return {.code = 128 + WTERMSIG(status), .signal = WTERMSIG(status)};
   return {.code = WEXITSTATUS(status)};

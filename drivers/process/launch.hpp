@@ -79,6 +79,8 @@ std::optional<Exit> recorded_exit(const std::string& run_dir);
 void record_process(const std::string& run_dir, pid_t pid);
 // As `identity_of` gave it.
 std::optional<std::string> recorded_process(const std::string& run_dir);
+void record_retirement(const std::string& run_dir);
+bool has_recorded_retirement(const std::string& run_dir);
 
 // From the status that wait(2) gives.
 Exit exit_of(int status);
