@@ -21,6 +21,7 @@ add_project_arguments(cpp.get_supported_arguments('-Wno-restrict'), language: 'c
 add_project_arguments(cpp.get_id() == 'gcc' ? cpp.get_supported_arguments('-Wno-dangling-reference') : [], language: 'cpp')
 # A batch includes its sources, and GCC takes an included file's unnamed namespace for a header's.
 add_project_arguments(cpp.get_supported_arguments('-Wno-subobject-linkage'), language: 'cpp')
+add_project_arguments(get_option('b_sanitize') == 'none' ? [] : '-DORCH_SANITIZED', language: 'cpp')
 add_project_link_arguments('-Wl,--gc-sections', language: 'cpp')
 
 catch2 = dependency('catch2', version: '>= 2.13')

@@ -52,7 +52,7 @@ PlanBuilder PlanBuilder::fork() const {
   for (std::shared_ptr<Allocation>& alloc : copy.plan.allocs) {
     const auto edited = copy.edited_.find(alloc->id);
     if (edited == copy.edited_.end()) continue;
-    alloc = std::make_shared<Allocation>(*alloc);
+    alloc = new_allocation(*alloc);
     edited->second = alloc.get();
   }
   return copy;
@@ -65,7 +65,7 @@ const Allocation& PlanBuilder::current(const Allocation& alloc) const {
 
 Allocation& PlanBuilder::edit(const Allocation& alloc) {
   Allocation*& copy = edited_[alloc.id];
-  if (copy == nullptr) copy = plan.allocs.emplace_back(std::make_shared<Allocation>(alloc)).get();
+  if (copy == nullptr) copy = plan.allocs.emplace_back(new_allocation(alloc)).get();
   return *copy;
 }
 

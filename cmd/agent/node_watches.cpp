@@ -89,7 +89,7 @@ class WatchChecker {
       const AllocPtr alloc = state_.alloc(id);
       version.newest = std::max(version.newest, alloc->modify_index);
       version.count +=
-          std::ranges::count(alloc->report->services, service.second, &ServiceRegistration::name);
+          std::ranges::count(services_offered(*alloc), service.second, &ServiceRegistration::name);
     }
     return version;
   }

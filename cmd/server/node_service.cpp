@@ -57,7 +57,7 @@ rpc::Assignments to_assignments(std::vector<NodeNews> all_news, Index index) {
       jobs.emplace(alloc->job_revision, alloc->job.get());
       Allocation sent = *alloc;
       sent.metrics.reset();
-      sent.scores.clear();
+      sent.scores = {};
       node.changed.push_back({sent.id, sent.terminal(), pack(sent)});
     }
   }

@@ -53,10 +53,9 @@ void list_alloc(const Change& change, Index index, std::vector<Topic>& topics) {
     topics.push_back(users_of_volumes());
   if (!change.after || alloc.assignment_index == index) topics.push_back(assignments(alloc.node_id));
   for (const Allocation* state : {change.old_as<Allocation>(), change.new_as<Allocation>()}) {
-    if (state == nullptr || !offers_services(*state)) continue;
-    topics.push_back(services());
-    for (const ServiceRegistration& entry : state->report->services)
-      topics.push_back(service(alloc.job->ns, entry.name));
+    if (state == nullptr) continue;
+    for (const ServiceRegistration& entry : services_offered(*state))
+      topics.insert(topics.end(), {services(), service(alloc.job->ns, entry.name)});
   }
   for (const Service& service : alloc.group().services) {
     if (service.connect)

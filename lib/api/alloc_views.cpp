@@ -122,7 +122,8 @@ Resources complete(Resources resources) {
 }
 
 std::string client_description(const Allocation& alloc) {
-  if (alloc.report && alloc.report->status == alloc.client) return alloc.report->description;
+  if (alloc.report.get(&AllocReport::status) == alloc.client)
+    return alloc.report.get(&AllocReport::description);
   return alloc.client == ClientStatus::unknown ? "alloc is unknown since its node is disconnected" : "";
 }
 
@@ -145,7 +146,6 @@ AllocatedResources allocated_resources(const Allocation& alloc) {
 AllocStub outline_of(const Allocation& alloc) {
   return {.id = alloc.id,
           .eval_id = alloc.eval_id,
-          .name = alloc.name(),
           .ns = alloc.job->ns,
           .node_id = alloc.node_id,
           .node_name = alloc.node_name,
@@ -156,7 +156,6 @@ AllocStub outline_of(const Allocation& alloc) {
           .desired = alloc.desired,
           .desired_description = alloc.desired_description,
           .client = alloc.client,
-          .client_description = client_description(alloc),
           .followup_eval = alloc.followup_eval,
           .next_alloc = alloc.next_alloc,
           .preempted_by = alloc.preempted_by,
@@ -166,14 +165,20 @@ AllocStub outline_of(const Allocation& alloc) {
           .modify_time = alloc.modify_time};
 }
 
-AllocStub stub_of(const Allocation& alloc) {
+AllocStub worded_outline_of(const Allocation& alloc) {
   AllocStub stub = outline_of(alloc);
+  stub.name = alloc.name();
+  stub.client_description = client_description(alloc);
+  return stub;
+}
+
+AllocStub stub_of(const Allocation& alloc) {
+  AllocStub stub = worded_outline_of(alloc);
   stub.transition = alloc.transition;
-  if (alloc.report) {
-    stub.task_states = alloc.report->task_states;
-    stub.files = alloc.report->files;
-  }
-  stub.cause = cause_of(alloc, wall_clock());
+  AllocReport report = alloc.report.get();
+  stub.cause = cause_of(alloc, report, wall_clock());
+  stub.task_states = std::move(report.task_states);
+  stub.files = report.files;
   stub.deployment_status = alloc.deployment_status;
   stub.reschedule_tracker = alloc.reschedule_tracker;
   stub.preempted = alloc.preempted;
@@ -200,9 +205,9 @@ AllocView view_of(const Allocation& alloc) {
   view.resources = complete(total);
   view.shared_resources = complete({.disk_mb = total.disk_mb, .networks = total.networks});
   if (alloc.metrics) view.metrics = *alloc.metrics;
-  for (const NodeScore& score : alloc.scores) view.metrics.score_meta.push_back(score.expand());
+  for (const NodeScore& score : alloc.scores.get()) view.metrics.score_meta.push_back(score.expand());
   view.deployment_id = alloc.deployment_id;
-  if (alloc.report) view.network = alloc.report->network;
+  view.network = alloc.report.get(&AllocReport::network);
   view.previous_alloc = alloc.previous_alloc;
   view.alloc_modify_index = alloc.assignment_index;
   return view;

@@ -96,6 +96,8 @@ struct AllocView : AllocStub {
 
 AllocatedResources allocated_resources(const Allocation& alloc);
 // Only the fields of a stub that hold one plain value. It costs a fraction of the whole.
+AllocStub worded_outline_of(const Allocation& alloc);
+// The same without the name and the client's description, which take half of that time.
 AllocStub outline_of(const Allocation& alloc);
 AllocStub stub_of(const Allocation& alloc);
 AllocView view_of(const Allocation& alloc);

@@ -1,5 +1,6 @@
 base_sources = files(
   'address_space.cpp',
+  'block_pool.cpp',
   'checksum.cpp',
   'clock.cpp',
   'core_share.cpp',
@@ -24,6 +25,7 @@ base_sources = files(
   'peek.cpp',
   'program.cpp',
   'regex.cpp',
+  'shared_bytes.cpp',
   'text.cpp',
   'time.cpp',
   'unicode.cpp',

@@ -39,6 +39,8 @@ struct NodeEntry {
   Ledger ledger;
   // The part of that which has no end in sight: service and system allocations that are meant to run.
   Ledger lasting;
+  // How many of those in `ledger` have each priority. One that is stopping has 0.
+  std::map<std::int64_t, std::int64_t> priorities;
   // Finished ones too, until they are collected. In no particular order.
   std::vector<AllocPtr> allocs;
   // The `assignment_index` of each, so that a client's news is found without reading them all.

@@ -68,7 +68,8 @@ enum class Kind {
   record,
   optional,
   list,
-  map
+  map,
+  packed
 };
 
 using MapEntries = std::vector<std::pair<std::string_view, const void*>>;
@@ -80,6 +81,8 @@ struct Type {
   bool is_signed = false;
   const Table& (*table)() = nullptr;
   std::span<const std::string_view> (*choices)() = nullptr;
+  // Of a packed value, which is SharedBytes: what those would unpack to.
+  const Type* unpacked = nullptr;
 
   // Of an optional, a list or a map. An optional is a list of at most one.
   const Type* element = nullptr;

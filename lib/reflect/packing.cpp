@@ -37,6 +37,7 @@ class Packer {
       case Kind::text: return write_text(value.as<std::string>());
       case Kind::value: return write_tree(value.as<Value>());
       case Kind::record: return write_record(value);
+      case Kind::packed: return write_packed(value.as<SharedBytes>());
       case Kind::optional:
       case Kind::list:
       case Kind::map: {
@@ -70,6 +71,12 @@ class Packer {
       write_text(key);
       write(entry);
     }
+  }
+
+  bool write_packed(const SharedBytes& packed) {
+    if (!packed) return write_size(0);
+    write_bytes(packed.bytes());
+    return true;
   }
 
   bool write_tree(const Value& tree) {
@@ -137,6 +144,14 @@ class Unpacker {
     if (!rest_.empty()) damaged("bytes follow its end");
   }
 
+  void read_only(const Table& table, std::size_t offset, Ref target) {
+    std::size_t position = 0;
+    while (const Field* field = next_field(table, position)) {
+      if (field->offset == offset) return read(target);
+      skip(*field->type);
+    }
+  }
+
  private:
   void read(Ref target) {
     if (++depth_ > max_depth) damaged("it is nested too deeply");
@@ -148,6 +163,7 @@ class Unpacker {
       case Kind::text: target.edit<std::string>() = take(read_size()); break;
       case Kind::value: target.edit<Value>() = read_tree(); break;
       case Kind::record: read_record(target); break;
+      case Kind::packed: target.edit<SharedBytes>() = read_packed(*target.type().unpacked); break;
       case Kind::optional:
       case Kind::list:
       case Kind::map:
@@ -161,22 +177,64 @@ class Unpacker {
     --depth_;
   }
 
-  void read_record(Ref record) {
-    const std::span<const Field> fields = record.fields();
-    // Fields usually come in the table's order, so each search starts where the last one ended.
-    std::size_t position = 0;
-    while (const std::uint32_t first = read_byte()) {
-      const std::uint32_t second = read_byte();
-      const std::uint32_t tag = first | second << 8 | read_byte() << 16;
-      for (std::size_t tried = 0; fields.empty() || fields[position].tag != tag; ++tried) {
-        if (tried == fields.size()) {
-          fail(Fault::unsupported, "a {} holds a field that only a newer orch knows; upgrade this one",
-               record.table().name());
+  // It refuses all that `read` would, so what has been skipped once can always be read.
+  void skip(const Type& type) {
+    if (++depth_ > max_depth) damaged("it is nested too deeply");
+    switch (type.kind) {
+      case Kind::real:
+      case Kind::id: take(type.size); break;
+      case Kind::text: take(read_size()); break;
+      case Kind::value: read_tree(); break;
+      case Kind::record: skip_record(type.table()); break;
+      case Kind::packed: skip(*type.unpacked); break;
+      case Kind::optional:
+      case Kind::list:
+      case Kind::map:
+        for (std::uint64_t left = read_size(); left > 0; --left) {
+          if (type.kind == Kind::map) take(read_size());
+          skip(*type.element);
         }
-        if (++position == fields.size()) position = 0;
-      }
-      read_member(record, fields[position]);
+        break;
+      default: std::int64_t number = 0; read({type, &number});
     }
+    --depth_;
+  }
+
+  void skip_record(const Table& table) {
+    std::size_t position = 0;
+    while (const Field* field = next_field(table, position)) skip(*field->type);
+  }
+
+  SharedBytes read_packed(const Type& type) {
+    const std::string_view start = rest_;
+    const std::uint64_t count = read_size();
+    if (count == 0) return {};
+    if (type.kind == Kind::optional && start.front() != 1) damaged("a field comes twice");
+    rest_ = start;
+    skip(type);
+    return SharedBytes(start.substr(0, start.size() - rest_.size()));
+  }
+
+  void read_record(Ref record) {
+    const Table& table = record.table();
+    std::size_t position = 0;
+    while (const Field* field = next_field(table, position)) read_member(record, *field);
+  }
+
+  // Null at the record's end. Fields usually come in the table's order, so each search starts at the
+  // `position` where the last one ended.
+  const Field* next_field(const Table& table, std::size_t& position) {
+    const std::uint32_t first = read_byte();
+    if (first == 0) return nullptr;
+    const std::uint32_t second = read_byte();
+    const std::uint32_t tag = first | second << 8 | read_byte() << 16;
+    const std::span<const Field> fields = table.fields();
+    for (std::size_t tried = 0; tried < fields.size(); ++tried) {
+      if (fields[position].tag == tag) return &fields[position];
+      if (++position == fields.size()) position = 0;
+    }
+    fail(Fault::unsupported, "a {} holds a field that only a newer orch knows; upgrade this one",
+         table.name());
   }
 
   // No packed value is the start of another, so one that starts with the same bytes is the same.
@@ -256,6 +314,18 @@ std::string pack(View value) {
 }
 
 void unpack(std::string_view bytes, Ref target) { Unpacker(bytes).read_all(target); }
+
+void unpack_member(std::string_view bytes, const Table& table, std::size_t offset, Ref target) {
+  Unpacker(bytes).read_only(table, offset, target);
+}
+
+SharedBytes pack_held(View value) {
+  const bool is_record = value.kind() == Kind::record;
+  if (!is_record && value.size() == 0) return {};
+  std::string bytes(is_record ? 1 : 0, '\1');
+  pack(value, bytes);
+  return SharedBytes(bytes);
+}
 
 void unpack_in_run(std::string_view bytes, Ref target, std::span<RepeatedField> fields) {
   for (RepeatedField& field : fields) field.outcome = RepeatedField::absent;

@@ -73,6 +73,7 @@ bool same_scalar(View before, View after) {
     case Kind::text: return before.as<std::string>() == after.as<std::string>();
     case Kind::id: return before.as<Id>() == after.as<Id>();
     case Kind::value: return before.as<Value>() == after.as<Value>();
+    case Kind::packed: return before.as<SharedBytes>() == after.as<SharedBytes>();
     default: return before.integer() == after.integer();
   }
 }

@@ -48,6 +48,7 @@ void write_value(JsonWriter& out, View value, Flags flags) {
       out.begin_object();
       for (const auto& [key, entry] : value.entries()) write_value(out.key(key), entry, flags);
       return out.end_object();
+    case Kind::packed: fail(Fault::internal, "a packed value has no JSON");
   }
 }
 

@@ -5,6 +5,8 @@
 #include <optional>
 #include <string>
 
+#include "lib/base/shared_bytes.hpp"
+
 namespace orch {
 namespace {
 
@@ -38,6 +40,7 @@ bool View::is_zero() const {
     case Kind::text: return as<std::string>().empty();
     case Kind::id: return !as<Id>();
     case Kind::value: return as<Value>().is_null();
+    case Kind::packed: return !as<SharedBytes>();
     case Kind::record:
       for (const Field& field : fields()) {
         if (is_set(field)) return false;
@@ -71,6 +74,7 @@ void Ref::clear() const {
   switch (kind()) {
     case Kind::text: return edit<std::string>().clear();
     case Kind::value: edit<Value>() = Value(); return;
+    case Kind::packed: edit<SharedBytes>() = {}; return;
     case Kind::record:
       for (const Field& field : fields()) unset(field);
       return;

@@ -18,7 +18,7 @@ AllocUnpacker::AllocUnpacker()
                {Allocation::table().by_offset(offset_of(&Allocation::metrics))}}} {}
 
 std::shared_ptr<Allocation> AllocUnpacker::unpack(std::string_view bytes) {
-  auto alloc = std::make_shared<Allocation>();
+  auto alloc = new_allocation();
   try {
     unpack_in_run(bytes, *alloc, fields_);
   } catch (const std::exception&) {

@@ -74,6 +74,8 @@ class IdMap {
     if (++size_ > fullest * buckets_.size()) double_buckets();
     if (split_ < buckets_.size()) split_next();
     Bucket& bucket = buckets_[bucket_of(id)];
+    // Doubling would leave a third of the room unused.
+    if (bucket.size() == bucket.capacity()) bucket.reserve(bucket.size() + 2 + bucket.size() / 8);
     return bucket.emplace(place_in(bucket, id), id, T())->second;
   }
 

@@ -85,7 +85,7 @@ class State {
 
   // Its job's version must be here.
   AllocPtr put(std::shared_ptr<Allocation> alloc);
-  AllocPtr put(Allocation alloc) { return put(std::make_shared<Allocation>(std::move(alloc))); }
+  AllocPtr put(Allocation alloc) { return put(new_allocation(std::move(alloc))); }
   void erase_alloc(Id id);
   // They leave with this turn's change-set, and are no part of the state.
   void pass_to_history(Id alloc, NameMap<OutputEnd> ends) { output_ends_[alloc] = std::move(ends); }
@@ -242,7 +242,7 @@ void State::stamp(T& record, const T* old) const {
   }
 }
 
-// Whether the services in its report are on offer.
-bool offers_services(const Allocation& alloc);
+// Those in its report, for as long as they are on offer.
+std::vector<ServiceRegistration> services_offered(const Allocation& alloc);
 
 }  // namespace orch

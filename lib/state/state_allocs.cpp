@@ -17,8 +17,8 @@ void replace_with_last(std::vector<T>& items, std::size_t position) {
 }
 
 bool concerns_client(const Allocation& before, const Allocation& after) {
-  const bool server_set_health =
-      after.client != before.client && (!after.report || after.report->status != after.client);
+  const bool server_set_health = after.client != before.client &&
+                                 (!after.report || after.report.get(&AllocReport::status) != after.client);
   return server_set_health || before.desired != after.desired || before.job_revision != after.job_revision ||
          before.deployment_id != after.deployment_id || before.is_canary() != after.is_canary() ||
          before.next_alloc != after.next_alloc || changes(before.transition, after.transition) != 0;
@@ -45,9 +45,9 @@ auto done_work_of(JobEntry& job, const Allocation& alloc) {
 
 }  // namespace
 
-bool offers_services(const Allocation& alloc) {
-  return alloc.report && !alloc.report->services.empty() && !alloc.client_terminal() &&
-         alloc.client != ClientStatus::unknown;
+std::vector<ServiceRegistration> services_offered(const Allocation& alloc) {
+  if (alloc.client_terminal() || alloc.client == ClientStatus::unknown) return {};
+  return alloc.report.get(&AllocReport::services);
 }
 
 AllocPtr State::alloc(Id id) const {
@@ -158,7 +158,11 @@ void State::leave_done_work(JobEntry& job, AllocSlot& slot) {
 
 void State::account(const Allocation& alloc, NodeEntry& node, JobEntry& job, int step) {
   node.allocs_changed_at = next_index();
-  if (!alloc.client_terminal()) step > 0 ? node.ledger.hold(*alloc.grant) : node.ledger.release(*alloc.grant);
+  if (!alloc.client_terminal()) {
+    step > 0 ? node.ledger.hold(*alloc.grant) : node.ledger.release(*alloc.grant);
+    const std::int64_t priority = alloc.desired == DesiredStatus::run ? alloc.job->priority : 0;
+    if ((node.priorities[priority] += step) == 0) node.priorities.erase(priority);
+  }
   cluster_.volumes.add(alloc, step);
   GroupCount& count = count_for(job, alloc);
   count.by_status[static_cast<std::size_t>(alloc.client)] += step;
@@ -171,9 +175,8 @@ void State::account(const Allocation& alloc, NodeEntry& node, JobEntry& job, int
       step > 0 ? node.lasting.hold(*alloc.grant) : node.lasting.release(*alloc.grant);
   }
 
-  if (!offers_services(alloc)) return;
-  services_changed_at_ = next_index();
-  for (const ServiceRegistration& service : alloc.report->services) {
+  for (const ServiceRegistration& service : services_offered(alloc)) {
+    services_changed_at_ = next_index();
     const ServiceKey key{alloc.job->ns, service.name};
     std::set<Id>& offering = services_[key];
     if (step > 0) {

@@ -75,11 +75,13 @@ std::vector<RejectedNode> find_rejected_nodes(NodeScorer& scorer,
     for (const Obstacle& obstacle : candidate.obstacles) candidate.distance += obstacle.distance;
     if (!candidate.obstacles.empty()) rejected.push_back(std::move(candidate));
   }
-  std::ranges::sort(rejected, [](const RejectedNode& left, const RejectedNode& right) {
-    return left.distance != right.distance ? left.distance < right.distance
-                                           : left.node->node->name < right.node->node->name;
-  });
+  if (!rejected.empty()) std::swap(rejected.front(), *std::ranges::min_element(rejected, is_nearer));
   return rejected;
+}
+
+bool is_nearer(const RejectedNode& one, const RejectedNode& other) {
+  return one.distance != other.distance ? one.distance < other.distance
+                                        : one.node->node->name < other.node->node->name;
 }
 
 std::string reasons_of(NodeScorer& scorer, const RejectedNode& candidate) {

@@ -15,8 +15,9 @@ struct RejectedNode {
   double distance = 0;
 };
 
-// Those of the nodes that cannot take an allocation, nearest first.
+// Those of the nodes that cannot take an allocation. The nearest is first, and the rest are in no order.
 std::vector<RejectedNode> find_rejected_nodes(NodeScorer& scorer, const std::vector<const NodeEntry*>& nodes);
+bool is_nearer(const RejectedNode& one, const RejectedNode& other);
 
 // The node's reasons, in figures.
 std::string reasons_of(NodeScorer& scorer, const RejectedNode& candidate);

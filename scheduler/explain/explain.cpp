@@ -149,7 +149,8 @@ GroupExplanation explain_group(PlanBuilder& builder, const TaskGroup& group, std
     return result;
   }
   NodeScorer scorer(builder, job, group, index);
-  const std::vector<RejectedNode> rejected = find_rejected_nodes(scorer, nodes);
+  std::vector<RejectedNode> rejected = find_rejected_nodes(scorer, nodes);
+  std::ranges::sort(rejected, is_nearer);
   result.reasons = group_by_reason(scorer, rejected, nodes_a_reason);
   if (failures.count > 0) result.reasons.push_back(std::move(failures));
   if (lacks_room) result.suggestion = smallest_change(scorer, rejected);

@@ -102,7 +102,7 @@ class Placer {
       return false;
     }
     const NodeEntry& node = *selection->node;
-    commit(scorer_, request, std::move(*selection), iterator_.metrics());
+    commit(scorer_, request, *selection, iterator_.metrics());
     iterator_.rescore(node);
     is_full_ = false;
     return true;
@@ -140,14 +140,14 @@ void charge_turn(PlanBuilder& builder, const Grant& grant) {
   if (*context.part <= 0) context.budget = 0;
 }
 
-void commit(NodeScorer& scorer, const PlacementRequest& request, Selection selection,
+void commit(NodeScorer& scorer, const PlacementRequest& request, const Selection& selection,
             const Box<PlacementMetrics>& metrics) {
   PlanBuilder& builder = scorer.builder;
   const Node& node = *selection.node->node;
   ProposedUsage usage = scorer.usage_for(*selection.node, hints_for(request));
   for (const Allocation* victim : selection.victims) usage.release(*victim->grant);
 
-  auto alloc = std::make_shared<Allocation>();
+  auto alloc = new_allocation();
   alloc->id = builder.context.random.id();
   alloc->set_job(*request.job, request.group->name);
   alloc->index = request.index;
@@ -157,7 +157,7 @@ void commit(NodeScorer& scorer, const PlacementRequest& request, Selection selec
   alloc->node_name = node.name;
   alloc->grant = scorer.ask.grant(node, usage, builder.context.random);
   alloc->metrics = metrics;
-  alloc->scores = std::move(selection.scores);
+  alloc->scores = selection.scores;
   alloc->deployment_id = request.deployment_id;
   if (request.canary) alloc->deployment_status = DeploymentStatus{.canary = true};
   if (request.previous != nullptr) succeed(builder, request, *alloc);

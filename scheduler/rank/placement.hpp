@@ -50,7 +50,7 @@ void charge_turn(PlanBuilder& builder, const Grant& grant);
 bool can_overlap(const Job& job, const TaskGroup& group);
 
 // Adds the allocation to the plan, and settles with its predecessor and its victims.
-void commit(NodeScorer& scorer, const PlacementRequest& request, Selection selection,
+void commit(NodeScorer& scorer, const PlacementRequest& request, const Selection& selection,
             const Box<PlacementMetrics>& metrics);
 
 // Places as many as the budget allows, and records the failures. Requests for one group and version

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <tuple>
 
 namespace orch::scheduler {
@@ -74,6 +75,22 @@ bool may_preempt(const SchedulerConfig& config, const Job& job) {
   const PreemptionConfig& enabled = config.preemption;
   if (job.is_system()) return job.is_batch() ? enabled.sysbatch : enabled.system;
   return job.is_batch() ? enabled.batch : enabled.service;
+}
+
+std::vector<const NodeEntry*> nodes_with_victims(const PlanBuilder& builder, const Job& job,
+                                                 std::span<const NodeEntry* const> nodes, std::size_t start) {
+  std::map<std::int64_t, std::vector<const NodeEntry*>> by_lowest;
+  for (std::size_t step = 0; step < nodes.size(); ++step) {
+    const NodeEntry* node = nodes[(start + step) % nodes.size()];
+    if (!node->priorities.empty()) by_lowest[node->priorities.begin()->first].push_back(node);
+  }
+  // What this plan stops is not yet in the nodes' counts.
+  if (builder.plan.allocs.empty())
+    by_lowest.erase(by_lowest.upper_bound(std::max<std::int64_t>(job.priority - priority_gap, 0)),
+                    by_lowest.end());
+  std::vector<const NodeEntry*> found;
+  for (const auto& [lowest, alike] : by_lowest) found.insert(found.end(), alike.begin(), alike.end());
+  return found;
 }
 
 Victims choose_victims(const PlanBuilder& builder, const Job& job, const ResourceAsk& ask,

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <cstddef>
+#include <span>
 #include <vector>
 
 #include "scheduler/feasible/resources.hpp"
@@ -12,8 +14,12 @@ using Victims = std::vector<const Allocation*>;
 
 bool may_preempt(const SchedulerConfig& config, const Job& job);
 
+// Those of the nodes that may have a victim: by the lowest priority on each, and then in turn from `start`.
+std::vector<const NodeEntry*> nodes_with_victims(const PlanBuilder& builder, const Job& job,
+                                                 std::span<const NodeEntry* const> nodes, std::size_t start);
+
 // The least that has to end for the ask to fit; empty if nothing would do. Allocations that are
-// stopping anyway come first, then those of the lowest priority. Releases the victims from `load`.
+// stopping anyway come first, then those of the lowest priority. Releases the victims from `usage`.
 Victims choose_victims(const PlanBuilder& builder, const Job& job, const ResourceAsk& ask,
                        const NodeEntry& node, const Allocation* predecessor, ProposedUsage& usage);
 

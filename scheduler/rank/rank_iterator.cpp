@@ -102,10 +102,17 @@ bool RankIterator::look_at(const NodeEntry& node_entry) {
   return false;
 }
 
-bool RankIterator::start_preempting() {
-  if (preempting_ || !may_preempt(scorer_.builder.cluster.config(), scorer_.job)) return false;
-  preempting_ = true;
-  for (const NodeEntry* node : ready_->nodes) rescore(*node);
+bool RankIterator::widen_by_preemption() {
+  if (!preempting_ && may_preempt(scorer_.builder.cluster.config(), scorer_.job)) {
+    preempting_ = true;
+    with_victims_ = nodes_with_victims(scorer_.builder, scorer_.job, ready_->nodes, start_);
+    std::ranges::reverse(with_victims_);
+  } else if (with_victims_.empty()) {
+    return false;
+  }
+  for (std::size_t found = 0; found < window_ && !with_victims_.empty(); with_victims_.pop_back()) {
+    if (score_node(*with_victims_.back(), {})) ++found;
+  }
   return true;
 }
 
@@ -208,7 +215,7 @@ std::optional<Selection> RankIterator::best(const PlacementHints& hints, const N
   do {
     for (const NodeEntry* node : special) score_node(*node, hints);
     ranked = best_within_quota(hints, only, passed_over);
-  } while (ranked.empty() && (widen() || start_preempting()));
+  } while (ranked.empty() && (widen() || widen_by_preemption()));
 
   std::optional<Selection> selection;
   if (!ranked.empty()) {

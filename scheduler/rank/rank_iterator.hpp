@@ -65,7 +65,7 @@ class RankIterator {
   void look_further(std::size_t node_class, std::size_t wanted);
   void find_runner_up(const NodeEntry& node);
   bool widen();
-  bool start_preempting();
+  bool widen_by_preemption();
   bool look_at(const NodeEntry& node);
   Candidate* candidate_for(const NodeEntry& node);
   bool score_node(const NodeEntry& node, const PlacementHints& hints);
@@ -84,6 +84,8 @@ class RankIterator {
   // If set, it has the nodes that are yet to be looked at.
   std::optional<NodeClasses> classes_;
   bool preempting_ = false;
+  // The nodes that are yet to be looked at for victims, the next one last.
+  std::vector<const NodeEntry*> with_victims_;
   Box<PlacementMetrics> metrics_;
   std::unordered_map<const NodeEntry*, Candidate> candidates_;
   std::map<BucketKey, Bucket> buckets_;

@@ -52,7 +52,7 @@ void rebalance_group(PlanBuilder& builder, const TaskGroup& group, std::vector<M
       const NodeEntry& target = *selection->node;
       moves.push_back({alloc->id, alloc->name(), sticky.node->name, target.node->name});
       commit(scorer, {&builder.entry.job, &group, alloc->index, PlacementReason::rebalance, false, alloc},
-             std::move(*selection), {});
+             *selection, {});
       iterator.rescore(target);
     } else {
       scorer.properties.count(*sticky.node, +1);

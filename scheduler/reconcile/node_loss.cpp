@@ -38,7 +38,7 @@ void take_in_node_status(PlanBuilder& builder, const Allocation& alloc) {
   if (node.status == NodeStatus::down || node.status == NodeStatus::disconnected)
     return cut_off(builder, alloc, node);
   if (alloc.client != ClientStatus::unknown) return;
-  builder.edit(alloc).client = alloc.report ? alloc.report->status : ClientStatus::pending;
+  builder.edit(alloc).client = alloc.report.get(&AllocReport::status);
 }
 
 }  // namespace

@@ -25,10 +25,8 @@ std::span<const RescheduleEvent> events_of(const Allocation& alloc) {
 // The client's clock is believed only as far as the server's own record allows.
 Time failed_at(const Allocation& alloc) {
   Time finished;
-  if (alloc.report) {
-    for (const auto& [name, task] : alloc.report->task_states)
-      finished = std::max(finished, task.finished_at);
-  }
+  for (const auto& [name, task] : alloc.report.get(&AllocReport::task_states))
+    finished = std::max(finished, task.finished_at);
   return finished < alloc.create_time || finished > alloc.modify_time ? alloc.modify_time : finished;
 }
 

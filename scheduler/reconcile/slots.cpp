@@ -45,14 +45,12 @@ void file(PlanBuilder& builder, Slot& slot, const Allocation& alloc) {
   }
 }
 
-float score_of(const Allocation& alloc) {
-  return alloc.scores.empty() ? 0 : alloc.scores.front().final_score;
-}
+float score_of(const Allocation& alloc) { return alloc.scores ? alloc.scores.get().front().final_score : 0; }
 
 Time running_since(const Allocation& alloc) {
   Time since = Time::max();
-  if (!alloc.report || alloc.client != ClientStatus::running) return since;
-  for (const auto& [name, task] : alloc.report->task_states) {
+  if (alloc.client != ClientStatus::running) return since;
+  for (const auto& [name, task] : alloc.report.get(&AllocReport::task_states)) {
     if (task.state == TaskPhase::running)
       since = std::min(since, std::max(task.started_at, task.last_restart));
   }

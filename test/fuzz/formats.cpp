@@ -55,8 +55,10 @@ Strings packed_examples() {
   AllocReport report{.status = ClientStatus::running,
                      .services = {{.name = "web", .tags = {"a"}, .port = 80}}};
   report.task_states["main"].events.push_back({.type = "Started", .details = {{"pid", "7"}}});
-  return {pack(
-      Allocation{.id = {1, 2}, .grant = Grant{.cpu = 100}, .scores = {{.binpack = 0.5}}, .report = report})};
+  return {pack(Allocation{.id = {1, 2},
+                          .grant = Grant{.cpu = 100},
+                          .scores = std::vector<NodeScore>{{.binpack = 0.5}},
+                          .report = report})};
 }
 
 void walk_message(const grpc::Reader& message, int depth) {

@@ -2,6 +2,7 @@ suites += {
   'ground': [
     files(
       'base_test.cpp',
+      'block_pool_test.cpp',
       'cron_test.cpp',
       'id_map_test.cpp',
       'index_set_test.cpp',

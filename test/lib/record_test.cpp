@@ -99,6 +99,57 @@ TEST_CASE("a packed record that is cut short or altered is refused or read, and 
   CHECK(refused > 250);
 }
 
+// The same fields as an allocation has packed.
+struct Unpacked {
+  std::vector<NodeScore> scores;
+  Box<AllocReport> report;
+  static const Table& table() {
+    static const Table table("unpacked", {{&Unpacked::scores, "Scores"}, {&Unpacked::report, "Report"}});
+    return table;
+  }
+};
+
+Unpacked sample_parts() {
+  AllocReport report{.status = ClientStatus::running, .services = {{.name = "web", .port = 80}}};
+  report.task_states["main"].events.push_back({.type = "Started", .details = {{"pid", "7"}}});
+  return {{{.node_id = {1, 2}, .binpack = 0.5}, {}}, report};
+}
+
+TEST_CASE("what is kept packed is stored as if it were not, and gives each field by itself") {
+  const Unpacked parts = sample_parts();
+  CHECK(pack(Allocation{.scores = parts.scores, .report = *parts.report}) == pack(parts));
+  CHECK(pack(Allocation{.scores = std::vector<NodeScore>()}) == pack(Unpacked{}));
+  CHECK(pack(Allocation{.report = AllocReport()}) == pack(Unpacked{.report = AllocReport()}));
+
+  const auto alloc = unpack<Allocation>(pack(parts));
+  CHECK(changes(alloc.scores.get(), parts.scores) == 0);
+  CHECK(changes(alloc.report.get(), *parts.report) == 0);
+  CHECK(alloc.report.get(&AllocReport::services).at(0).port == 80);
+  CHECK(alloc.report.get(&AllocReport::description).empty());
+  CHECK(Allocation().report.get(&AllocReport::status) == ClientStatus::pending);
+}
+
+TEST_CASE("a damaged part is refused when it is taken in packed, and never when it is read later") {
+  const std::string bytes = pack(sample_parts());
+  Random random(11);
+  int refused = 0;
+  for (int round = 0; round < 2000; ++round) {
+    std::string altered = bytes;
+    altered[random.below(altered.size())] = static_cast<char>(random.next());
+    Allocation alloc;
+    try {
+      alloc = unpack<Allocation>(altered);
+    } catch (const Error&) {
+      ++refused;
+      continue;
+    }
+    CHECK_NOTHROW(alloc.scores.get());
+    CHECK_NOTHROW(alloc.report.get());
+    CHECK_NOTHROW(alloc.report.get(&AllocReport::last_errors));
+  }
+  CHECK(refused > 1000);
+}
+
 TEST_CASE("a node that lacks every optional part is made whole") {
   Node node{.id = {1, 2}};
   node.resources.memory.mb = -5;

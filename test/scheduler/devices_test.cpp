@@ -129,7 +129,7 @@ TEST_CASE("a device's affinity chooses the node, and the model on it") {
   bench.submit({.resources = device(
                     "gpu", {block("affinity", {R"(attribute = "${device.model}")", R"(value = "H100")"})})});
   CHECK(granted(bench) == Strings{"H100-0"});
-  CHECK(bench.live().at(0)->scores.at(0).expand().scores.at("devices") == 1);
+  CHECK(bench.live().at(0)->scores.get().at(0).expand().scores.at("devices") == 1);
 }
 
 TEST_CASE("one block leaves another what only that can use") {

@@ -33,8 +33,8 @@ TEST_CASE("a quarter of a node in use packs at 0.486, and the fuller node wins")
   bench.submit({.resources = "cpu = 1000\nmemory = 1024"});
   const AllocPtr alloc = bench.live().at(0);
   CHECK(alloc->node_name == "small");
-  REQUIRE(alloc->scores.size() == 2);
-  CHECK(alloc->scores[0].final_score == Approx(0.486).margin(0.001));
+  REQUIRE(alloc->scores.get().size() == 2);
+  CHECK(alloc->scores.get()[0].final_score == Approx(0.486).margin(0.001));
   CHECK(alloc->metrics->nodes_evaluated == 2);
 
   bench.configure([](SchedulerConfig& config) { config.algorithm = "spread"; });
@@ -55,7 +55,7 @@ TEST_CASE("the matching node wins an affinity, though another packs better") {
   bench.add({.name = "liked", .meta = {{"ssd", "yes"}}, .cpu = 1100, .memory_mb = 1100});
   bench.submit({.group = block("affinity", {R"(attribute = "${meta.ssd}")", R"(value = "yes")"}),
                 .resources = "cpu = 990\nmemory = 990"});
-  const std::vector<NodeScore>& scores = bench.live().at(0)->scores;
+  const std::vector<NodeScore> scores = bench.live().at(0)->scores.get();
   CHECK(bench.spread() == Tally{{"liked", 1}});
   CHECK(scores.at(1).final_score == Approx(scores.at(1).binpack / 2));
 }
@@ -67,7 +67,7 @@ TEST_CASE("40 allocations over 20 racks are 2 each") {
   const Tally racks = bench.spread("web", "rack");
   CHECK(racks.size() == 20);
   for (const auto& [rack, count] : racks) CHECK(count == 2);
-  CHECK(bench.live().at(0)->scores.at(0).expand().scores.contains("allocation-spread"));
+  CHECK(bench.live().at(0)->scores.get().at(0).expand().scores.contains("allocation-spread"));
 }
 
 TEST_CASE("a target of 50% gets half, however unevenly the nodes pack") {
@@ -284,10 +284,27 @@ TEST_CASE("preemption evicts the least that serves, and the victim runs elsewher
   bench.configure([](SchedulerConfig& config) { config.preemption.service = true; });
   const AllocPtr alloc = bench.live().at(0);
   CHECK(alloc->preempted == std::vector{victim->id});
-  CHECK(alloc->scores.at(0).expand().scores.at("preemption") > 0.99);
+  CHECK(alloc->scores.get().at(0).expand().scores.at("preemption") > 0.99);
   CHECK(bench.again(victim)->desired == DesiredStatus::evict);
   bench.add_nodes(1);
   CHECK(bench.live("enough").at(0)->previous_alloc == victim->id);
+}
+
+TEST_CASE("among more nodes than are sampled, preemption finds the lowest priority, and then all the rest") {
+  Bench bench;
+  for (int number = 0; number < 600; ++number)
+    bench.add({.name = fmt::format("n{}", number), .memory_mb = 1000});
+  bench.submit({.id = "usual", .count = 597, .job = "priority = 50", .resources = "memory = 1000"});
+  bench.submit({.id = "least", .count = 3, .job = "priority = 10", .resources = "memory = 1000"});
+  bench.configure([](SchedulerConfig& config) { config.preemption.service = true; });
+  for (const char* id : {"a", "b", "c"})
+    bench.submit({.id = id, .job = "priority = 90", .resources = "memory = 1000"});
+  CHECK(bench.live("least").empty());
+  CHECK(bench.live("usual").size() == 597);
+
+  bench.submit({.count = 600, .job = "priority = 90", .resources = "memory = 1000"});
+  CHECK(bench.live().size() == 597);
+  CHECK(bench.live("usual").empty());
 }
 
 TEST_CASE("a system job preempts for a port") {

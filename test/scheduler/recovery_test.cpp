@@ -58,7 +58,7 @@ TEST_CASE("a failed allocation moves to another node, until its attempts are spe
   bench.run_for(9s);
   const AllocPtr second = bench.live().at(0);
   CHECK(second->node_id != first->node_id);
-  CHECK(second->scores.at(1).reschedule_penalty == -1);
+  CHECK(second->scores.get().at(1).reschedule_penalty == -1);
   CHECK(bench.again(first)->desired_description == "alloc was rescheduled because it failed");
   bench.run_for(10min);
   CHECK(bench.entry().allocs.size() == 2);

@@ -62,6 +62,11 @@ void check_node(const World& world, const NodeEntry& entry) {
     memory_mb += alloc->client_terminal() ? 0 : alloc->grant->memory_mb;
   if (memory_mb != entry.ledger.held().memory_mb)
     violated("the ledger of {} differs from a recount", node.name);
+  std::map<std::int64_t, std::int64_t> priorities;
+  for (const AllocPtr& alloc : entry.allocs) {
+    if (!alloc->client_terminal()) ++priorities[alloc->terminal() ? 0 : alloc->job->priority];
+  }
+  if (priorities != entry.priorities) violated("the priorities on {} differ from a recount", node.name);
 }
 
 void check_done_work(const JobEntry& entry) {

@@ -17,6 +17,12 @@ namespace {
 // Each slice waits until it is durable, so later ones are large.
 constexpr std::size_t allocs_in_later_slices = 8000;
 
+bool tests_wording(const Filter& filter) {
+  return std::ranges::any_of(filter.selectors(), [](const Strings& path) {
+    return path.front() == "Name" || path.front() == "ClientDescription";
+  });
+}
+
 // Walks the allocations that a request lists, among those that were there when it came. It outlives the call.
 class AllocWalk {
  public:
@@ -85,9 +91,10 @@ class AllocWalk {
     const auto is_ahead = [this](CreationOrder one, CreationOrder other) {
       return is_reversed_ ? other < one : one < other;
     };
+    const auto outline_of = filter_ && tests_wording(*filter_) ? api::worded_outline_of : api::outline_of;
     std::erase_if(slice_, [&](const AllocPtr& alloc) {
       return (start_ && is_ahead(CreationOrder::of(alloc), *start_)) || !lists(alloc->job->ns) ||
-             (has_shallow_filter() && !filter_->matches_record(api::outline_of(*alloc)));
+             (has_shallow_filter() && !filter_->matches_record(outline_of(*alloc)));
     });
     std::ranges::sort(slice_, is_ahead, CreationOrder::of<Allocation>);
     std::ranges::reverse(slice_);

@@ -74,8 +74,9 @@ void add_private_parts(const Caller& caller, const Allocation& alloc, api::Alloc
   if (caller.is_guest()) return;
   stub.input = alloc.input;
   if (!stub.cause || !stub.cause->exit_code || !caller.may("read-logs,read-fs", alloc.job->ns)) return;
-  const auto line = alloc.report->last_errors.find(stub.cause->task);
-  if (line != alloc.report->last_errors.end()) stub.cause.edit().last_error = line->second;
+  const StringMap lines = alloc.report.get(&AllocReport::last_errors);
+  if (const auto line = lines.find(stub.cause->task); line != lines.end())
+    stub.cause.edit().last_error = line->second;
 }
 
 AllocShape::AllocShape(const Call& call)

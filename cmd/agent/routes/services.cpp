@@ -17,7 +17,7 @@ namespace {
 
 struct Entry {
   AllocPtr alloc;
-  const ServiceRegistration* service;
+  ServiceRegistration service;
   std::string datacenter;
 };
 
@@ -25,11 +25,10 @@ using Entries = std::vector<Entry>;
 
 // An empty name stands for all of the allocation's services.
 void add_entries(const State& state, const AllocPtr& alloc, std::string_view name, Entries& entries) {
-  if (!offers_services(*alloc)) return;
   const NodePtr node = state.node(alloc->node_id);
-  for (const ServiceRegistration& service : alloc->report->services) {
+  for (ServiceRegistration& service : services_offered(*alloc)) {
     if (name.empty() || service.name == name)
-      entries.push_back({alloc, &service, node ? node->datacenter : ""});
+      entries.push_back({alloc, std::move(service), node ? node->datacenter : ""});
   }
 }
 
@@ -43,15 +42,15 @@ Entries read_entries(Call& call, server::Topic topic,
     return false;
   });
   std::sort(entries.begin(), entries.end(),
-            [](const Entry& left, const Entry& right) { return left.service->id < right.service->id; });
+            [](const Entry& left, const Entry& right) { return left.service.id < right.service.id; });
   return entries;
 }
 
 http::Response reply_entries(const Call& call, const Entries& entries) {
   return Page(call).reply(
-      entries.size(), [&](std::size_t item) { return entries[item].service->id; },
+      entries.size(), [&](std::size_t item) { return entries[item].service.id; },
       [&](JsonWriter& out, std::size_t item) {
-        write_service(out, *entries[item].alloc, *entries[item].service, entries[item].datacenter);
+        write_service(out, *entries[item].alloc, entries[item].service, entries[item].datacenter);
       });
 }
 
@@ -63,7 +62,7 @@ void choose(Entries& entries, const std::string& choice) {
     fail(Fault::invalid, "the parameter choose must be COUNT|KEY, not {}", quote(choice));
   std::multimap<std::string, Entry> ranked;
   for (Entry& entry : entries)
-    ranked.emplace(digest("sha1", entry.service->id + choice.substr(parts.front().size())), std::move(entry));
+    ranked.emplace(digest("sha1", entry.service.id + choice.substr(parts.front().size())), std::move(entry));
   entries.clear();
   for (auto& [rank, entry] : ranked) {
     if (std::ssize(entries) < *count) entries.push_back(std::move(entry));
@@ -83,8 +82,8 @@ http::Response list_services(Call& call) {
   const Entries entries = scan_table<Entry>(call, source, services_of, State::ServiceKey(), visit);
   NameMap<NameMap<std::set<std::string>>> tags;
   for (const Entry& entry : entries)
-    tags[entry.alloc->job->ns][entry.service->name].insert(entry.service->tags.begin(),
-                                                           entry.service->tags.end());
+    tags[entry.alloc->job->ns][entry.service.name].insert(entry.service.tags.begin(),
+                                                          entry.service.tags.end());
   Value::List namespaces;
   for (const auto& [ns, services] : tags) {
     Value::List listed;
@@ -103,7 +102,7 @@ http::Response get_service(Call& call) {
     for (Id id : offering->second) add_entries(state, state.alloc(id), call.args.front(), found);
   });
   if (!call.flag("all"))
-    std::erase_if(entries, [](const Entry& entry) { return !server::gets_traffic(*entry.service); });
+    std::erase_if(entries, [](const Entry& entry) { return !server::gets_traffic(entry.service); });
   if (const std::string choice = call.text("choose"); !choice.empty()) choose(entries, choice);
   return reply_entries(call, entries);
 }
@@ -129,10 +128,12 @@ http::Response delete_entry(Call& call) {
     const auto offering = turn.state.services().find({call.ns(), call.args.front()});
     for (Id id : offering != turn.state.services().end() ? offering->second : std::set<Id>()) {
       Allocation alloc = *turn.state.alloc(id);
-      if (std::erase_if(alloc.report->services, [&](const ServiceRegistration& service) {
+      AllocReport report = alloc.report.get();
+      if (std::erase_if(report.services, [&](const ServiceRegistration& service) {
             return service.id == call.args.back();
           }) == 0)
         continue;
+      alloc.report = report;
       turn.state.put(std::move(alloc));
       return;
     }

@@ -92,17 +92,15 @@ std::string_view type_of_deployment_change(const Deployment* before, const Deplo
 }
 
 // Events follow /v1/service/NAME, since proxies route by both.
-std::vector<const ServiceRegistration*> services_of(const Allocation* alloc) {
-  std::vector<const ServiceRegistration*> listed;
-  if (alloc == nullptr || !offers_services(*alloc)) return listed;
-  for (const ServiceRegistration& service : alloc->report->services) {
-    if (server::gets_traffic(service)) listed.push_back(&service);
-  }
+std::vector<ServiceRegistration> services_of(const Allocation* alloc) {
+  if (alloc == nullptr) return {};
+  std::vector<ServiceRegistration> listed = services_offered(*alloc);
+  std::erase_if(listed, [](const ServiceRegistration& service) { return !server::gets_traffic(service); });
   return listed;
 }
 
 Event service_event(std::string_view type, const Allocation& alloc, const ServiceRegistration& service) {
-  const auto write = [&](JsonWriter& out, server::Server& server) {
+  const auto write = [&alloc, service](JsonWriter& out, server::Server& server) {
     NodePtr node;
     server.read([&](const State& state) {
       node = state.node(alloc.node_id);
@@ -114,16 +112,16 @@ Event service_event(std::string_view type, const Allocation& alloc, const Servic
 }
 
 void add_services(const Allocation* before, const Allocation* after, Events& events) {
-  const std::vector<const ServiceRegistration*> old = services_of(before);
-  const std::vector<const ServiceRegistration*> offered = services_of(after);
-  for (const ServiceRegistration* service : old) {
-    if (std::ranges::count(offered, service->id, &ServiceRegistration::id) == 0)
-      events.push_back(service_event("ServiceDeregistration", *before, *service));
+  const std::vector<ServiceRegistration> old = services_of(before);
+  const std::vector<ServiceRegistration> offered = services_of(after);
+  for (const ServiceRegistration& service : old) {
+    if (std::ranges::count(offered, service.id, &ServiceRegistration::id) == 0)
+      events.push_back(service_event("ServiceDeregistration", *before, service));
   }
-  for (const ServiceRegistration* service : offered) {
-    const auto was = std::ranges::find(old, service->id, &ServiceRegistration::id);
-    if (was == old.end() || pack(**was) != pack(*service))
-      events.push_back(service_event("ServiceRegistration", *after, *service));
+  for (const ServiceRegistration& service : offered) {
+    const auto was = std::ranges::find(old, service.id, &ServiceRegistration::id);
+    if (was == old.end() || pack(*was) != pack(service))
+      events.push_back(service_event("ServiceRegistration", *after, service));
   }
 }
 

@@ -58,7 +58,7 @@ Node make_node(const Simulation::Settings& settings, std::int64_t number, Id id,
 }
 
 AllocReport simulated_report(const Allocation& alloc, const Job& job, Time now) {
-  AllocReport report = alloc.report ? *alloc.report : AllocReport{.id = alloc.id};
+  AllocReport report = alloc.report ? alloc.report.get() : AllocReport{.id = alloc.id};
   for (const Task& task : job.groups.at(alloc.group_position).tasks) {
     TaskState& state = report.task_states[task.name];
     if (alloc.terminal()) {
@@ -82,7 +82,7 @@ void answer(Session& session, const std::map<Id, Id>& secrets, const rpc::Assign
   for (const rpc::NodeAssignments& node : news.nodes) {
     for (const rpc::AssignedAlloc& assigned : node.changed) {
       const auto alloc = unpack<Allocation>(assigned.packed);
-      if (alloc.report && is_terminal(alloc.report->status)) continue;
+      if (alloc.has_reported_end()) continue;
       session.report({node.node_id, secrets.at(node.node_id)},
                      simulated_report(alloc, jobs.at(alloc.job_revision), now));
     }

@@ -33,9 +33,10 @@ bool holds_back(const Task& other, const Task& task, const AllocRecord& record) 
 }
 
 bool has_main_task_started(const Allocation& alloc) {
+  const NameMap<TaskState> states = alloc.report.get(&AllocReport::task_states);
   return std::ranges::any_of(alloc.group().tasks, [&](const Task& task) {
-    const auto state = alloc.report->task_states.find(task.name);
-    return !task.lifecycle && state != alloc.report->task_states.end() && state->second.started_at != Time{};
+    const auto state = states.find(task.name);
+    return !task.lifecycle && state != states.end() && state->second.started_at != Time{};
   });
 }
 
@@ -47,7 +48,7 @@ void give_up(const std::string& reason, Time wall, TaskState& state) {
 }  // namespace
 
 AllocRecord first_record(const Allocation& alloc, const Now& now) {
-  AllocRecord record{.report = alloc.report ? *alloc.report : AllocReport{.id = alloc.id}};
+  AllocRecord record{.report = alloc.report ? alloc.report.get() : AllocReport{.id = alloc.id}};
   for (const Task& task : alloc.group().tasks) {
     TaskState& state = record.report.task_states[task.name];
     TaskRecord& task_record = record.tasks[task.name];

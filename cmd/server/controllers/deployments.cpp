@@ -49,8 +49,8 @@ void count_member(const Allocation& alloc, bool is_counted, GroupRollout& group,
   ++group.placed;
   if (alloc.is_canary() && is_counted) group.placed_canaries.push_back(alloc.id);
   // Not the successor of a failure, or a crash loop would put the deadline off for ever.
-  found.held_back |= is_counted && alloc.client == ClientStatus::pending && alloc.report &&
-                     alloc.report->held_back && !alloc.reschedule_tracker;
+  found.held_back |= is_counted && alloc.client == ClientStatus::pending &&
+                     alloc.report.get(&AllocReport::held_back) && !alloc.reschedule_tracker;
   const bool failed = alloc.client == ClientStatus::failed;
   if (failed || alloc.healthy() == false) {
     ++group.unhealthy;
@@ -193,7 +193,9 @@ DeploymentOutcome promote(Turn& turn, Deployment deployment, const Strings& grou
     Allocation regular = *alloc;
     regular.deployment_status->canary = false;
     regular.deployment_status->modify_index = turn.state.next_index();
-    retag_if_promoted(regular);
+    AllocReport report = regular.report.get();
+    retag_if_promoted(regular, report);
+    if (regular.report) regular.report = report;
     turn.state.put(std::move(regular));
   }
   if (deployment.status == DeploymentPhase::running)

@@ -62,9 +62,14 @@ std::set<Id> allocs_that_record_outcomes(const Cluster& cluster, const JobEntry&
   return kept;
 }
 
+bool has_ended_allocs(const GroupCount& count) {
+  return count.of(ClientStatus::complete) + count.of(ClientStatus::failed) + count.of(ClientStatus::lost) > 0;
+}
+
 // Returns false if it has stopped at `most`.
 bool collect_allocs(Turn& turn, const JobEntry& entry, Time old_enough, const std::set<std::uint64_t>& held,
                     std::size_t most) {
+  if (std::ranges::none_of(entry.counts, has_ended_allocs)) return true;
   // Some of a running job's are kept in the end, so a part of them might be the same part for ever.
   if (entry.job && !entry.job->stop) most = SIZE_MAX;
   std::vector<Id> garbage;
@@ -100,14 +105,14 @@ void collect_history(Turn& turn, const JobEntry& entry, Time evals_old_enough, T
     if ((!deployment->active() || !entry.job) && deployment->modify_time <= deployments_old_enough)
       deployments.insert(deployment->id);
   }
-  if (evals.empty() && deployments.empty()) return;
+  if (const EvalPtr outcome = entry.job ? latest_outcome(entry) : nullptr) evals.erase(outcome->id);
+  if (const DeploymentPtr latest = entry.latest_deployment()) deployments.erase(latest->id);
   for (const AllocPtr& alloc : entry.allocs) {
+    if (evals.empty() && deployments.empty()) return;
     evals.erase(alloc->eval_id);
     evals.erase(alloc->followup_eval);
     deployments.erase(alloc->deployment_id);
   }
-  if (const EvalPtr outcome = entry.job ? latest_outcome(entry) : nullptr) evals.erase(outcome->id);
-  if (const DeploymentPtr latest = entry.latest_deployment()) deployments.erase(latest->id);
   for (Id id : evals) turn.state.erase_eval(id);
   for (Id id : deployments) turn.state.erase_deployment(id);
 }

@@ -23,7 +23,9 @@ void move_allocation(Turn& turn, const JobEntry& entry, const Allocation& alloc,
     for (RescheduleEvent& event : changed.reschedule_tracker->events) event.time += step;
   }
   if (awaits_replacement && alloc.report) {
-    for (auto& [name, task] : changed.report->task_states) task.finished_at = moved(task.finished_at, step);
+    AllocReport report = alloc.report.get();
+    for (auto& [name, task] : report.task_states) task.finished_at = moved(task.finished_at, step);
+    changed.report = report;
   }
   turn.state.put(std::move(changed));
 }

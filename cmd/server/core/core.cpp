@@ -266,7 +266,7 @@ void Core::react_to_alloc(Turn& turn, const Allocation* before, const Allocation
   if (before->terminal() != after.terminal() || before->client_terminal() != after.client_terminal()) {
     consequences.nodes_with_room.insert(after.node_id);
   }
-  if (before->report.get() == after.report.get()) return;
+  if (before->report.bytes().data() == after.report.bytes().data()) return;
   if (const std::optional<Trigger> trigger = scheduler::trigger_for_report(*before, after)) {
     if (const JobEntry* entry = turn.cluster().find_job(after.job->key()))
       turn.ensure_evaluation(*entry, *trigger);

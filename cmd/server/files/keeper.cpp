@@ -51,9 +51,10 @@ DigestsByNamespace named_sets(Server& server) {
        [&](Id, const State::AllocSlot& slot) {
          const Allocation& alloc = *slot.record;
          for (const std::string& digest : alloc.group().input_files) add(alloc.job->ns, digest);
-         if (!alloc.report || !alloc.report->files) return;
-         add(alloc.job->ns, alloc.report->files->outputs);
-         add(alloc.job->ns, alloc.report->files->returned);
+         const Box<AllocFiles> files = alloc.report.get(&AllocReport::files);
+         if (!files) return;
+         add(alloc.job->ns, files->outputs);
+         add(alloc.job->ns, files->returned);
        });
   scan([](const State& state) -> const auto& { return state.collection(StoredOutput::collection); },
        std::string(),

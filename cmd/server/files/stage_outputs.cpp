@@ -28,11 +28,11 @@ void record_outputs(Turn& turn, const Allocation& alloc) {
   const std::optional<StoredOutput> known = turn.state.get<StoredOutput>(key);
   // A node that was out of touch may report an earlier try after a later one.
   if (known && known->create_index > alloc.create_index) return;
+  const Box<AllocFiles> files = alloc.report.get(&AllocReport::files);
   // An earlier run's must not stand in for it.
-  if (!alloc.report->files || alloc.report->files->outputs.empty())
-    return turn.state.erase_document(StoredOutput::collection, key);
-  turn.state.save(key, StoredOutput{{alloc.group().name, alloc.index, alloc.id, alloc.create_index,
-                                     alloc.report->files->outputs}});
+  if (!files || files->outputs.empty()) return turn.state.erase_document(StoredOutput::collection, key);
+  turn.state.save(
+      key, StoredOutput{{alloc.group().name, alloc.index, alloc.id, alloc.create_index, files->outputs}});
 }
 
 std::vector<files::StageOutput> outputs_for(const State& state, const Allocation& alloc) {

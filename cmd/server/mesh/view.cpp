@@ -17,11 +17,10 @@ bool is_healthy(const ServiceRegistration& entry) {
 }
 
 // Its proxy or native task, and every main task that has not ended.
-bool has_tasks_running(const Allocation& alloc, const Service& service) {
+bool has_tasks_running(const Allocation& alloc, const AllocReport& report, const Service& service) {
   return std::ranges::all_of(alloc.group().tasks, [&](const Task& task) {
-    const auto state = alloc.report->task_states.find(task.name);
-    const TaskPhase phase =
-        state == alloc.report->task_states.end() ? TaskPhase::pending : state->second.state;
+    const auto state = report.task_states.find(task.name);
+    const TaskPhase phase = state == report.task_states.end() ? TaskPhase::pending : state->second.state;
     if (mesh_service_of(alloc.group(), task) == &service) return phase == TaskPhase::running;
     return task.lifecycle || phase != TaskPhase::pending;
   });
@@ -30,16 +29,17 @@ bool has_tasks_running(const Allocation& alloc, const Service& service) {
 // Empty unless it takes calls for that service.
 std::string endpoint_of(const Allocation& alloc, const std::string& name) {
   const Service* service = find_mesh_service(alloc.group(), name);
-  if (service == nullptr || alloc.client != ClientStatus::running || !offers_services(alloc)) return {};
-  const auto entry = std::ranges::find(alloc.report->services, name, &ServiceRegistration::name);
-  if (entry == alloc.report->services.end() || !is_healthy(*entry)) return {};
-  if (!has_tasks_running(alloc, *service)) return {};
+  if (service == nullptr || alloc.client != ClientStatus::running) return {};
+  const AllocReport report = alloc.report.get();
+  const auto entry = std::ranges::find(report.services, name, &ServiceRegistration::name);
+  if (entry == report.services.end() || !is_healthy(*entry)) return {};
+  if (!has_tasks_running(alloc, report, *service)) return {};
   if (service->connect->native) return http::HostPort{entry->address, static_cast<int>(entry->port)}.str();
   const auto port = std::ranges::find(alloc.grant->ports, sidecar_port_label(*service), &PortGrant::label);
   if (port == alloc.grant->ports.end()) return {};
   // On a node that has only loopback, as under -dev, a caller would dial its own.
-  if ((port->host_ip.starts_with("127.") || port->host_ip == "::1") && alloc.report->network)
-    return http::HostPort{alloc.report->network->address, port->to > 0 ? port->to : port->value}.str();
+  if ((port->host_ip.starts_with("127.") || port->host_ip == "::1") && report.network)
+    return http::HostPort{report.network->address, port->to > 0 ? port->to : port->value}.str();
   return http::HostPort{port->host_ip, port->value}.str();
 }
 

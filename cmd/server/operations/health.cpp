@@ -15,13 +15,12 @@ namespace orch::server {
 namespace {
 
 std::string why_failed(const Allocation& alloc) {
-  const std::optional<TaskEnding> ending =
-      alloc.report ? first_failure(alloc.report->task_states) : std::nullopt;
+  const AllocReport report = alloc.report.get();
+  const std::optional<TaskEnding> ending = first_failure(report.task_states);
   if (ending && ending->exit_code.value_or(0) != 0)
     return fmt::format("failed with exit code {}", *ending->exit_code);
   if (ending && !ending->description.empty()) return "failed: " + ending->description;
-  return alloc.report && !alloc.report->description.empty() ? "failed: " + alloc.report->description
-                                                            : "failed";
+  return report.description.empty() ? "failed" : "failed: " + report.description;
 }
 
 std::string why_restarting(const AllocReport& report) {
@@ -45,12 +44,13 @@ std::string trouble_with(const Allocation& alloc, const Job& job) {
     if (alloc.client == ClientStatus::lost) return "was lost with node " + quote(alloc.node_name);
     return alloc.client == ClientStatus::failed ? why_failed(alloc) : "";
   }
-  if (!alloc.report || alloc.desired != DesiredStatus::run) return {};
-  for (const ServiceRegistration& service : alloc.report->services) {
+  if (alloc.desired != DesiredStatus::run) return {};
+  const AllocReport report = alloc.report.get();
+  for (const ServiceRegistration& service : report.services) {
     if (service.failing && !service.starting && !service.only_warns)
       return "fails a check of service " + quote(service.name);
   }
-  return why_restarting(*alloc.report);
+  return why_restarting(report);
 }
 
 // A service's failure is past once its group has as many live allocations as it wants.

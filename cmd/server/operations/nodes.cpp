@@ -54,6 +54,15 @@ bool outlasts_disconnection(const AllocPtr& alloc) {
   return !alloc->terminal() && disconnect && disconnect->lost_after > 0s;
 }
 
+// Those of one turn are mostly alike, so it is shared with the last if it can be.
+Box<DeploymentStatus> verdict_of(const Turn& turn, bool is_healthy, bool is_canary) {
+  const DeploymentStatus verdict{is_healthy, turn.now, is_canary, turn.state.next_index()};
+  const std::vector<Change>& changed = turn.state.unsealed();
+  if (changed.empty() || changed.back().kind != RecordKind::alloc) return verdict;
+  const Box<DeploymentStatus>& last = changed.back().subject<Allocation>().deployment_status;
+  return last && *last == verdict ? last : verdict;
+}
+
 }  // namespace
 
 const NodeEntry& require_node(const State& state, Id id) {
@@ -168,18 +177,16 @@ void record_report(Turn& turn, Id node_id, AllocReport report) {
   const bool settles_status = !known->client_terminal() && known->client != report.status;
   const bool is_verdict =
       report.healthy && !known->healthy() && report.health_deployment == known->deployment_id;
-  if (known->report && !settles_status && !is_verdict && changes(*known->report, report) == 0) return;
+  retag_if_promoted(*known, report);
+  const Packed<AllocReport> packed = report;
+  if (!settles_status && !is_verdict && packed == known->report) return;
   // A report that overtook a later one must not bring ended tasks back to life.
-  if (known->report && is_terminal(known->report->status) && !is_terminal(report.status)) return;
+  if (known->has_reported_end() && !is_terminal(report.status)) return;
 
-  const auto alloc = std::make_shared<Allocation>(*known);
+  const auto alloc = new_allocation(*known);
   if (settles_status) alloc->client = report.status;
-  if (is_verdict) {
-    alloc->deployment_status =
-        DeploymentStatus{report.healthy, turn.now, known->is_canary(), turn.state.next_index()};
-  }
-  alloc->report = std::move(report);
-  retag_if_promoted(*alloc);
+  if (is_verdict) alloc->deployment_status = verdict_of(turn, *report.healthy, known->is_canary());
+  alloc->report = packed;
   turn.state.put(alloc);
   if (settles_status) record_outputs(turn, *alloc);
 }

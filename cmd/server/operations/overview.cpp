@@ -41,8 +41,7 @@ std::vector<api::FailureCount> count_exit_codes(const std::vector<const Allocati
   std::map<std::optional<std::int64_t>, std::int64_t> by_code;
   for (const Allocation* alloc : failures) {
     if (alloc->next_alloc) continue;
-    const std::optional<TaskEnding> ending =
-        alloc->report ? first_failure(alloc->report->task_states) : std::nullopt;
+    const std::optional<TaskEnding> ending = first_failure(alloc->report.get(&AllocReport::task_states));
     ++by_code[ending ? ending->exit_code : std::nullopt];
   }
   std::vector<api::FailureCount> counts;

@@ -15,9 +15,9 @@ std::string_view health_of(const ServiceRegistration& service) {
   return service.only_warns ? "warning" : "critical";
 }
 
-void retag_if_promoted(Allocation& alloc) {
-  if (alloc.is_canary() || !alloc.report) return;
-  for (ServiceRegistration& service : alloc.report->services) {
+void retag_if_promoted(const Allocation& alloc, AllocReport& report) {
+  if (alloc.is_canary()) return;
+  for (ServiceRegistration& service : report.services) {
     if (!service.promoted_tags.empty()) service.tags = std::exchange(service.promoted_tags, {});
   }
 }

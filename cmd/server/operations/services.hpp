@@ -14,6 +14,6 @@ std::string_view health_of(const ServiceRegistration& service);
 
 // Gives a promoted canary's entries their regular tags before its node does. The old version's nodes might be
 // quicker to withdraw theirs, and a proxy would then find no instance with those tags.
-void retag_if_promoted(Allocation& alloc);
+void retag_if_promoted(const Allocation& alloc, AllocReport& report);
 
 }  // namespace orch::server

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "lib/base/block_pool.hpp"
 #include "lib/base/error.hpp"
 
 namespace orch {
@@ -132,6 +133,10 @@ const Table& Allocation::table() {
                                              {&R::modify_time, "ModifyTime"},
                                          });
   return table;
+}
+
+std::shared_ptr<Allocation> new_allocation(Allocation alloc) {
+  return std::allocate_shared<Allocation>(PoolAllocator<Allocation>(), std::move(alloc));
 }
 
 void Allocation::set_job(JobPtr version, std::string_view group_name) {

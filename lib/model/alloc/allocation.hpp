@@ -12,7 +12,7 @@
 #include "lib/model/alloc/report.hpp"
 #include "lib/model/job/job.hpp"
 #include "lib/model/node/node.hpp"
-#include "lib/reflect/field.hpp"
+#include "lib/reflect/packed.hpp"
 
 // An allocation: one instance of a task group, placed on one node.
 namespace orch {
@@ -67,6 +67,7 @@ struct DeploymentStatus {
   Time timestamp;
   bool canary = false;
   Index modify_index = 0;
+  bool operator==(const DeploymentStatus&) const = default;
   static const Table& table();
 };
 
@@ -102,14 +103,14 @@ struct Allocation {
   Box<Grant> grant;
   Box<PlacementMetrics> metrics;
   // The best five nodes, the chosen one first.
-  std::vector<NodeScore> scores;
+  Packed<std::vector<NodeScore>> scores;
 
   DesiredStatus desired{};
   ClientStatus client{};
   DesiredTransition transition;
   std::string desired_description;
   // The latest from its client. `client` can differ from it: the server decides on unknown and lost.
-  Box<AllocReport> report;
+  Packed<AllocReport> report;
   // When its node was last found disconnected; zero once that has been settled.
   Time disconnected_at;
 
@@ -138,6 +139,7 @@ struct Allocation {
   // Until its client reports it ended, or it is lost, it holds its resources.
   bool client_terminal() const { return is_terminal(client); }
   bool terminal() const { return desired != DesiredStatus::run || client_terminal(); }
+  bool has_reported_end() const { return is_terminal(report.get(&AllocReport::status)); }
   // Of a batch job: it has done its work.
   bool succeeded() const { return desired == DesiredStatus::run && client == ClientStatus::complete; }
   // It is of that version of its job, or did a part of the work of which that is a retry.
@@ -150,5 +152,8 @@ struct Allocation {
 };
 
 using AllocPtr = std::shared_ptr<const Allocation>;
+
+// For those that a server keeps.
+std::shared_ptr<Allocation> new_allocation(Allocation alloc = {});
 
 }  // namespace orch

@@ -102,13 +102,12 @@ const Table& Cause::table() {
   return table;
 }
 
-Box<Cause> cause_of(const Allocation& alloc, Time now) {
+Box<Cause> cause_of(const Allocation& alloc, const AllocReport& report, Time now) {
   if (alloc.client == ClientStatus::lost) return Cause{.message = "It was lost with its node"};
   if (alloc.client == ClientStatus::unknown) return Cause{.message = "Its node is disconnected"};
   const bool is_unhealthy = alloc.healthy() == false;
   const bool has_failed = alloc.client == ClientStatus::failed;
   if (!alloc.report || (alloc.terminal() && !has_failed && !is_unhealthy)) return {};
-  const AllocReport& report = *alloc.report;
   if (Box<Cause> cause = failed_task_in(report)) return cause;
   if (has_failed) return Cause{.message = report.description};
   if (Box<Cause> cause = troubled_task_in(report, is_unhealthy, now)) return cause;

@@ -21,8 +21,8 @@ struct Cause {
   static const Table& table();
 };
 
-// Nothing for one that is well, or that was stopped while it was.
-Box<Cause> cause_of(const Allocation& alloc, Time now);
+// Nothing for one that is well, or that was stopped while it was. The report is its own, unpacked.
+Box<Cause> cause_of(const Allocation& alloc, const AllocReport& report, Time now);
 
 // The exit with which the task failed, or for which its policy last restarted it. Null if there is none.
 const TaskEvent* failed_exit_of(const TaskState& task);

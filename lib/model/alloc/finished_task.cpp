@@ -50,8 +50,8 @@ TaskResult result_by_allocation(ClientStatus status) {
 
 // An allocation can fail though none of its tasks did, as when its outputs are missing. That is put down to
 // its main tasks, or a search for failures would miss it.
-bool answers_for_allocation(const Allocation& alloc, const std::string& task) {
-  return alloc.client == ClientStatus::failed && !first_failure(alloc.report->task_states) &&
+bool answers_for_allocation(const Allocation& alloc, const AllocReport& report, const std::string& task) {
+  return alloc.client == ClientStatus::failed && !first_failure(report.task_states) &&
          !alloc.group().find_task(task)->lifecycle;
 }
 
@@ -129,20 +129,21 @@ TaskEnding ending_of(const TaskState& task) {
 
 FinishedTask finished_task(const Allocation& alloc, const std::string& task) {
   static const TaskState unheard_of;
-  const bool is_reported = alloc.report && alloc.report->task_states.contains(task);
-  const TaskState& state = is_reported ? alloc.report->task_states.at(task) : unheard_of;
+  const AllocReport report = alloc.report.get();
+  const bool is_reported = report.task_states.contains(task);
+  const TaskState& state = is_reported ? report.task_states.at(task) : unheard_of;
   FinishedTask entry{ending_of(state)};
   if (entry.status == TaskResult::lost) {
     entry.status = result_by_allocation(alloc.client);
   } else if (entry.status == TaskResult::stopped && alloc.client == ClientStatus::lost) {
     // Its node came back, and was told that the work had gone elsewhere.
     entry.status = TaskResult::lost;
-  } else if (is_reported && answers_for_allocation(alloc, task)) {
+  } else if (is_reported && answers_for_allocation(alloc, report, task)) {
     entry.status = TaskResult::failed;
   }
   if (entry.description.empty() && entry.status != TaskResult::complete) {
     const bool has_failed = entry.status == TaskResult::failed && alloc.report;
-    entry.description = has_failed ? alloc.report->description : alloc.desired_description;
+    entry.description = has_failed ? report.description : alloc.desired_description;
   }
   if (entry.finished_at == Time{}) entry.finished_at = alloc.modify_time;
 

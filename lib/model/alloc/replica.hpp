@@ -13,8 +13,7 @@ inline bool is_same_replica(const Allocation& one, const Allocation& other) {
 
 // It may hold the data of its predecessors, or stand between them and their heir.
 inline bool never_started(const Allocation& alloc) {
-  if (!alloc.report) return true;
-  for (const auto& [name, task] : alloc.report->task_states) {
+  for (const auto& [name, task] : alloc.report.get(&AllocReport::task_states)) {
     if (task.started_at != Time{}) return false;
   }
   return true;

@@ -8,14 +8,12 @@ namespace {
 // The entries of one change-set are told apart in the low bits of their numbers.
 constexpr int entry_bits = 24;
 
-bool has_reported_end(const Allocation& alloc) { return alloc.report && is_terminal(alloc.report->status); }
-
 bool ends_allocation(const Change& change) {
   if (change.kind != RecordKind::alloc || !change.before || !change.after) return false;
   const Allocation& before = *change.old_as<Allocation>();
   const Allocation& after = *change.new_as<Allocation>();
   if (!after.client_terminal()) return false;
-  return !before.client_terminal() || (has_reported_end(after) && !has_reported_end(before));
+  return !before.client_terminal() || (after.has_reported_end() && !before.has_reported_end());
 }
 
 Box<OutputEnd> output_end_of(const ChangeSet& set, const FinishedTask& entry) {

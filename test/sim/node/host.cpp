@@ -113,8 +113,8 @@ void Host::stop(Id run, Duration timeout) {
   const Process& process = processes.at(run);
   if (process.exit) return;
   const Id id = process.alloc->id;
-  const Box<AllocReport>& report = world.state().alloc(id)->report;
-  if (report && (is_listed(*report, "group") || is_listed(*report, process.task)))
+  const AllocReport report = world.state().alloc(id)->report.get();
+  if (is_listed(report, "group") || is_listed(report, process.task))
     violated("task {} of {} is signalled while a service of its is listed", process.task, id.short_str());
   const Duration delay = process.alloc->group().shutdown_delay.value_or(0s);
   if (unlisted_at_.contains(id) && !excused_.contains(id) &&
@@ -150,7 +150,7 @@ void Host::deliver(const AllocReport& report) {
       (!set_up_from_.contains(report.id) ||
        now() < set_up_from_.at(report.id) + alloc->group().update->healthy_deadline))
     violated("{} is called unhealthy before it has had its healthy_deadline", who);
-  if (alloc->report && is_listed(*alloc->report, "group") && !is_listed(report, "group"))
+  if (alloc->report && is_listed(alloc->report.get(), "group") && !is_listed(report, "group"))
     unlisted_at_[report.id] = now();
   world.act([&](server::Turn& turn) { server::record_report(turn, node_, report); });
 }
@@ -181,7 +181,7 @@ void Host::check_quiet() const {
     if (!alloc->terminal()) {
       if (alloc->client != ClientStatus::running || !is_running(alloc->id, "main"))
         violated("{} never runs", who);
-      if (!is_listed(*alloc->report, "group") || !is_listed(*alloc->report, "main"))
+      if (!is_listed(alloc->report.get(), "group") || !is_listed(alloc->report.get(), "main"))
         violated("the services of {} are never listed", who);
     } else if (!alloc->client_terminal()) {
       violated("{} never ends", who);
