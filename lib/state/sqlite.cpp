@@ -83,36 +83,46 @@ void Database::report_failure() const {
        system != 0 ? ": " + describe_errno(system) : "");
 }
 
-Statement::Statement(Database& database, const char* sql)
-    : database_(database), handle_(nullptr, sqlite3_finalize) {
-  sqlite3_stmt* prepared = nullptr;
-  if (sqlite3_prepare_v2(database.handle_.get(), sql, -1, &prepared, nullptr) != SQLITE_OK)
-    database.report_failure();
-  handle_.reset(prepared);
+Statement::Statement(Database& database, const char* sql) : database_(database) {
+  Database::Prepared& idle = database.idle_statements_;
+  auto found = idle.find(sql);
+  if (found == idle.end()) {
+    sqlite3_stmt* prepared = nullptr;
+    if (sqlite3_prepare_v2(database.handle_.get(), sql, -1, &prepared, nullptr) != SQLITE_OK)
+      database.report_failure();
+    found = idle.try_emplace(sql, prepared, sqlite3_finalize).first;
+  }
+  prepared_ = idle.extract(found);
+}
+
+Statement::~Statement() {
+  sqlite3_reset(handle());
+  sqlite3_clear_bindings(handle());
+  database_.idle_statements_.insert(std::move(prepared_));
 }
 
 Statement& Statement::bind(int parameter, std::int64_t number) {
-  if (sqlite3_bind_int64(handle_.get(), parameter, number) != SQLITE_OK) database_.report_failure();
+  if (sqlite3_bind_int64(handle(), parameter, number) != SQLITE_OK) database_.report_failure();
   return *this;
 }
 
 Statement& Statement::bind(int parameter, std::string_view bytes) {
-  if (sqlite3_bind_blob64(handle_.get(), parameter, bytes.data(), bytes.size(), SQLITE_STATIC) != SQLITE_OK)
+  if (sqlite3_bind_blob64(handle(), parameter, bytes.data(), bytes.size(), SQLITE_STATIC) != SQLITE_OK)
     database_.report_failure();
   return *this;
 }
 
 bool Statement::step() {
-  if (sqlite3_step(handle_.get()) == SQLITE_ROW) return true;
-  if (sqlite3_reset(handle_.get()) != SQLITE_OK) database_.report_failure();
+  if (sqlite3_step(handle()) == SQLITE_ROW) return true;
+  if (sqlite3_reset(handle()) != SQLITE_OK) database_.report_failure();
   return false;
 }
 
-std::int64_t Statement::integer(int column) const { return sqlite3_column_int64(handle_.get(), column); }
+std::int64_t Statement::integer(int column) const { return sqlite3_column_int64(handle(), column); }
 
 std::string_view Statement::bytes(int column) const {
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(handle_.get(), column));
-  return {data, static_cast<std::size_t>(sqlite3_column_bytes(handle_.get(), column))};
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(handle(), column));
+  return {data, static_cast<std::size_t>(sqlite3_column_bytes(handle(), column))};
 }
 
 }  // namespace orch::sqlite

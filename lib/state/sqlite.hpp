@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -33,15 +34,21 @@ class Database {
 
  private:
   friend class Statement;
+  using Prepared = std::map<std::string, std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)>, std::less<>>;
   [[noreturn]] void report_failure() const;
 
   std::string path_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> handle_;
+  // By their text. Preparing a small commit's statements would cost more than running them.
+  Prepared idle_statements_;
 };
 
 class Statement {
  public:
   Statement(Database& database, const char* sql);
+  Statement(const Statement&) = delete;
+  Statement& operator=(const Statement&) = delete;
+  ~Statement();
 
   // Parameters count from 1, columns from 0. Bound bytes must last until `step` returns false.
   Statement& bind(int parameter, std::int64_t number);
@@ -52,8 +59,10 @@ class Statement {
   std::string_view bytes(int column) const;
 
  private:
+  sqlite3_stmt* handle() const { return prepared_.mapped().get(); }
+
   Database& database_;
-  std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> handle_;
+  Database::Prepared::node_type prepared_;
 };
 
 }  // namespace orch::sqlite
