@@ -4,6 +4,7 @@
 
 #include "cmd/agent/config/roles.hpp"
 #include "lib/api/rpc_wire.hpp"
+#include "lib/api/watch_call.hpp"
 #include "lib/base/version.hpp"
 #include "lib/http/status.hpp"
 
@@ -63,10 +64,12 @@ peers::Group::Settings group_settings(const Config& config, const std::string& d
 }
 
 http::Response LeaderLink::serve(const http::Request& request) {
-  return group_.at_leader(request, [this](const http::Request& here) {
-    return http::Response{.body =
-                              local_->call(here.path.substr(rpc::call_prefix.size()), here.body, here.stop)};
-  });
+  const std::string method = request.path.substr(rpc::call_prefix.size());
+  const auto answer = [&](const http::Request& here) {
+    return http::Response{.body = local_->call(method, here.body, here.stop)};
+  };
+  return group_.at_leader(request, answer,
+                          method == rpc::AwaitAssignments::method || method == rpc::AwaitChanges::method);
 }
 
 std::string LeaderLink::call(std::string_view method, std::string_view packed, std::stop_token stop) {

@@ -29,9 +29,11 @@ struct Stoppable {
 
 // Nothing if it is safe to try again.
 std::optional<http::Response> try_leader(const Leader& leader, const http::Request& request,
-                                         const http::Handler& here) {
+                                         const http::Handler& here, bool is_long_poll) {
   const bool is_read = request.method == "GET";
-  const http::Handler there = [&](const http::Request& onward) { return pass_on(*leader.http, onward); };
+  const http::Handler there = [&](const http::Request& onward) {
+    return pass_on(*leader.http, onward, {}, is_long_poll ? Parking::current() : nullptr);
+  };
   try {
     http::Response response = serve_until(leader.deposed, request, leader.http ? there : here);
     const bool was_cut_off =
@@ -70,15 +72,16 @@ http::Response serve_until(const std::stop_token& stop, http::Request request, c
   return response;
 }
 
-http::Response pass_on(const http::Client& server, http::Request request, Id node) {
+http::Response pass_on(const http::Client& server, http::Request request, Id node, Parking* parking) {
   // A caller must not be able to speak as a server.
   request.headers.erase(Wire::proof_header);
   request.headers.set(passed_on_header, node ? node.str() : "leader");
+  if (parking != nullptr) return server.forward_parked(request, *parking);
   return server.forward(request, node ? node_patience : http::forever);
 }
 
 http::Response serve_at_leader(Directory& directory, Election& election, const http::Request& request,
-                               const http::Handler& here) {
+                               const http::Handler& here, bool is_long_poll) {
   const bool was_passed_on = request.headers.has(passed_on_header);
   Instant deadline = Clock::now() + hold;
   do {
@@ -90,7 +93,7 @@ http::Response serve_at_leader(Directory& directory, Election& election, const h
     const AnyStop given_up(request.stop, leader->deposed);
     if (!leader->http && !election.server(deadline, given_up.token())) continue;
     const Instant begun = Clock::now();
-    if (std::optional<http::Response> response = try_leader(*leader, request, here))
+    if (std::optional<http::Response> response = try_leader(*leader, request, here, is_long_poll))
       return std::move(*response);
     // A blocking query's own wait is no part of the wait for a leader.
     if (request.param("index")) deadline += Clock::now() - begun;

@@ -13,11 +13,13 @@ inline constexpr std::string_view passed_on_header = "Sec-Orch-Passed-On";
 // Runs the handler with a request that `stop` stops too, and that lasts as long as the reply.
 http::Response serve_until(const std::stop_token& stop, http::Request request, const http::Handler& handler);
 
-// Sends a request on to the leader, or to the server whose agent runs that node.
-http::Response pass_on(const http::Client& server, http::Request request, Id node = {});
+// Sends a request on to the leader, or to the server whose agent runs that node. With `parking`, it
+// waits for the answer there.
+http::Response pass_on(const http::Client& server, http::Request request, Id node = {},
+                       Parking* parking = nullptr);
 
 // As Group::at_leader.
 http::Response serve_at_leader(Directory& directory, Election& election, const http::Request& request,
-                               const http::Handler& here);
+                               const http::Handler& here, bool is_long_poll);
 
 }  // namespace orch::peers

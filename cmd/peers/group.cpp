@@ -182,8 +182,8 @@ std::shared_ptr<server::Server> Group::server() { return impl_->election.server(
 
 std::shared_ptr<server::Server> Group::copy() { return impl_->replica.view().server; }
 
-http::Response Group::at_leader(const http::Request& request, const http::Handler& here) {
-  return serve_at_leader(impl_->directory, impl_->election, request, here);
+http::Response Group::at_leader(const http::Request& request, const http::Handler& here, bool is_long_poll) {
+  return serve_at_leader(impl_->directory, impl_->election, request, here, is_long_poll);
 }
 
 http::Response Group::at_copy(const http::Request& request, const http::Handler& here) {

@@ -88,7 +88,9 @@ class Group {
   std::shared_ptr<server::Server> copy();
   // Has the leader answer, with `here` if that is this server. It waits some seconds for there to be one,
   // and a read moves on to the next. The request that `here` gets is stopped when the lead is lost.
-  http::Response at_leader(const http::Request& request, const http::Handler& here);
+  // A long poll changes nothing, and parks while another server has it.
+  http::Response at_leader(const http::Request& request, const http::Handler& here,
+                           bool is_long_poll = false);
   // Runs `here`, which reads `copy`, with a request that is stopped if that copy falls out of date.
   http::Response at_copy(const http::Request& request, const http::Handler& here);
   // Nothing unless the node is part of another server's agent.

@@ -17,6 +17,7 @@ struct ParkingScope {
 
 bool Parking::run(const std::function<void()>& handler) {
   subscriptions_.clear();
+  awaited_fd_ = -1;
   const ParkingScope scope{std::exchange(current_parking, this)};
   try {
     handler();
@@ -37,6 +38,11 @@ void Parking::park(Instant deadline, std::shared_ptr<void> subscription) {
   deadline_ = deadline;
   subscriptions_.push_back(std::move(subscription));
   throw Parked();
+}
+
+void Parking::park_on(int fd, Instant deadline) {
+  awaited_fd_ = fd;
+  park(deadline, nullptr);
 }
 
 }  // namespace orch

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <any>
 #include <chrono>
 #include <functional>
 #include <memory>
@@ -30,11 +31,19 @@ class Parking {
   void wake_on(const std::stop_token& stop);
   // `subscription` is whatever will call the waker. It is kept while the request is parked.
   [[noreturn]] void park(Instant deadline, std::shared_ptr<void> subscription);
+  // Until the descriptor has input. It must be open for as long, and so belongs in `memory`.
+  [[noreturn]] void park_on(int fd, Instant deadline);
+  // Negative if there is none.
+  int awaited_fd() const { return awaited_fd_; }
+
+  // What the handler keeps for its next call.
+  std::any memory;
 
  private:
   std::function<void()> wake_;
   Instant since_ = std::chrono::steady_clock::now();
   Instant deadline_;
+  int awaited_fd_ = -1;
   std::vector<std::shared_ptr<void>> subscriptions_;
 };
 

@@ -71,6 +71,19 @@ void add_body(httplib::Request& to, const Request& request) {
   }
 }
 
+httplib::Request library_request(const Request& request, const std::string& target_prefix,
+                                 const Headers& defaults) {
+  httplib::Request sent;
+  sent.method = request.method;
+  sent.path = target_prefix + (request.target.empty() ? "/" : request.target);
+  add_headers(sent, request, defaults);
+  add_body(sent, request);
+  // The body is left for read_some. Without a receiver, some releases would ask for it compressed.
+  sent.response_handler = [](const httplib::Response&) { return false; };
+  sent.content_receiver = [](const char*, std::size_t, std::uint64_t, std::uint64_t) { return false; };
+  return sent;
+}
+
 bool has_body(std::string_view method, int status) {
   const bool opens_tunnel = status == 101 || (method == "CONNECT" && status / 100 == 2);
   return method != "HEAD" && !opens_tunnel && status != 204 && status != 304;
@@ -130,16 +143,22 @@ bool Call::supply_head_line() {
   return !line.empty();
 }
 
-Response Call::start(const Request& request, const std::string& target_prefix, const Headers& defaults) {
-  httplib::Request sent;
-  sent.method = request.method;
-  sent.path = target_prefix + (request.target.empty() ? "/" : request.target);
-  add_headers(sent, request, defaults);
-  add_body(sent, request);
-  // The body is left for read_some. Without a receiver, some releases would ask for it compressed.
-  sent.response_handler = [](const httplib::Response&) { return false; };
-  sent.content_receiver = [](const char*, std::size_t, std::uint64_t, std::uint64_t) { return false; };
+void Call::send(const Request& request, const Headers& defaults) {
+  httplib::Request sent = library_request(request, "", defaults);
+  httplib::Response unread;
+  // The library sends a request only to read a reply.
+  stream_.supply("HTTP/1.1 204\r\n\r\n");
+  LibraryClient().run(stream_, sent, unread);
+  stream_.flush();
+}
 
+Response Call::receive(const Request& request) {
+  stream_.drop_writes();
+  return start(request, "", {});
+}
+
+Response Call::start(const Request& request, const std::string& target_prefix, const Headers& defaults) {
+  httplib::Request sent = library_request(request, target_prefix, defaults);
   httplib::Response received;
   stream_.expect_head([this] { return supply_head_line(); });
   const httplib::Error error = LibraryClient().run(stream_, sent, received);

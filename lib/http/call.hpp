@@ -20,6 +20,9 @@ class Call {
   // Gives the reply's status and headers. `target_prefix` goes before the request's target, and `defaults`
   // stand in for headers that it lacks.
   Response start(const Request& request, const std::string& target_prefix, const Headers& defaults);
+  // The two halves of `start`, each on a Call of its own.
+  void send(const Request& request, const Headers& defaults);
+  Response receive(const Request& request);
   // The body's next bytes; none at the end. The view lasts until the next read.
   std::string_view read_some();
   // Whether the connection stands at the start of the next reply.

@@ -34,6 +34,13 @@ void drop_hop_headers(Headers& headers, bool upgrading) {
   if (!upgrading) headers.erase("Connection");
 }
 
+Request for_next_hop(Request request) {
+  // The next server could not hold the origin against the host that the browser asked for; this one has.
+  for (const char* name : {"Host", "Origin"}) request.headers.erase(name);
+  drop_hop_headers(request.headers, request.headers.has("Upgrade"));
+  return request;
+}
+
 }  // namespace
 
 class Client::Pool {
@@ -161,8 +168,8 @@ std::shared_ptr<Connection> Client::connect(const std::stop_token& stop) const {
   return connection;
 }
 
-Reply Client::exchange(std::shared_ptr<Connection> connection, const Request& request,
-                       Duration timeout) const {
+Reply Client::exchange(std::shared_ptr<Connection> connection, const Request& request, Duration timeout,
+                       bool is_sent) const {
   check_request_line(request);
   Connection& wire = *connection;
   Reply reply(std::make_unique<Reply::State>());
@@ -174,8 +181,10 @@ Reply Client::exchange(std::shared_ptr<Connection> connection, const Request& re
   wire.set_timeouts(timeout, std::min(timeout, options_.timeout));
   try {
     const bool is_proxied = options_.dial.target<PlainProxyDialer>() != nullptr;
-    Response head = state.call.emplace(wire).start(request, is_proxied ? "http://" + url_.host_header() : "",
-                                                   options_.headers);
+    Call& call = state.call.emplace(wire);
+    Response head =
+        is_sent ? call.receive(request)
+                : call.start(request, is_proxied ? "http://" + url_.host_header() : "", options_.headers);
     reply.status = head.status;
     reply.headers = std::move(head.headers);
   } catch (const Error& error) {
@@ -208,11 +217,34 @@ Response Client::send(const Request& request, std::optional<Duration> timeout) c
 }
 
 Response Client::forward(const Request& request, Duration patience) const {
-  Request onward = request;
-  // The next server could not hold the origin against the host that the browser asked for; this one has.
-  for (const char* name : {"Host", "Origin"}) onward.headers.erase(name);
-  drop_hop_headers(onward.headers, request.headers.has("Upgrade"));
-  const auto reply = std::make_shared<Reply>(open(onward, patience));
+  return relay(open(for_next_hop(request), patience));
+}
+
+Response Client::forward_parked(const Request& request, Parking& parking) const {
+  struct Sent {
+    std::shared_ptr<Pool> by;
+    std::shared_ptr<Connection> on;
+  };
+  const Request onward = for_next_hop(request);
+  std::any before = std::exchange(parking.memory, {});
+  const Sent* known = std::any_cast<Sent>(&before);
+  std::shared_ptr<Connection> connection = known != nullptr && known->by == pool_ ? known->on : nullptr;
+  if (!connection) {
+    check_request_line(onward);
+    connection = pool_->take();
+    if (!connection) connection = connect(request.stop);
+    const std::stop_callback on_stop(request.stop, [&connection] { connection->shut_down(); });
+    connection->set_timeouts(options_.timeout, options_.timeout);
+    Call(*connection).send(onward, options_.headers);
+  }
+  if (request.stop.stop_requested() || connection->has_data())
+    return relay(exchange(std::move(connection), onward, forever, true));
+  parking.memory = Sent{pool_, connection};
+  parking.park_on(connection->fd(), std::chrono::steady_clock::now() + 1h);
+}
+
+Response Client::relay(Reply answer) {
+  const auto reply = std::make_shared<Reply>(std::move(answer));
   reply->state_->connection->set_timeouts(forever, forever);
   Response response{.status = reply->status, .headers = reply->headers};
   drop_hop_headers(response.headers, reply->status == 101);

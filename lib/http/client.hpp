@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "lib/base/parking.hpp"
 #include "lib/base/time.hpp"
 #include "lib/http/connection.hpp"
 #include "lib/http/message.hpp"
@@ -75,6 +76,8 @@ class Client {
   // Passes on a request that a Server received. The answer is streamed, and upgrades work.
   // `patience` is for the answer to begin.
   Response forward(const Request& request, Duration patience = forever) const;
+  // The same for one that changes nothing and may wait long. It parks until the answer begins.
+  Response forward_parked(const Request& request, Parking& parking) const;
 
   const Url& url() const { return url_; }
 
@@ -83,7 +86,9 @@ class Client {
   class Pool;
 
   std::shared_ptr<Connection> connect(const std::stop_token& stop) const;
-  Reply exchange(std::shared_ptr<Connection> connection, const Request& request, Duration timeout) const;
+  Reply exchange(std::shared_ptr<Connection> connection, const Request& request, Duration timeout,
+                 bool is_sent = false) const;
+  static Response relay(Reply answer);
 
   Url url_;
   ClientOptions options_;

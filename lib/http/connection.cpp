@@ -236,6 +236,8 @@ bool Connection::has_input(Duration within) {
   return !unread_.empty() || (tls_ && tls_->has_input()) || poll_until(fd(), POLLIN, deadline_in(within));
 }
 
+bool Connection::has_data() { return tls_ && unread_.empty() ? tls_->has_data() : has_input(); }
+
 std::string_view Connection::read_some(std::size_t limit) {
   if (!await_input()) return {};
   const std::string_view bytes = unread_.substr(0, limit);

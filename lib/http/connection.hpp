@@ -56,6 +56,8 @@ class Connection {
   bool await_input();
   // Whether a read would return without waiting, now or within that time.
   bool has_input(Duration within = {});
+  // The same for now, where a session ticket of TLS must not pass for input.
+  bool has_data();
   void write(std::string_view bytes);
 
   // How long any one read or write may wait. At first there is no limit.

@@ -245,7 +245,7 @@ class Exchange {
   }
 
   bool is_parked() const { return is_parked_; }
-  Parking::Instant deadline() const { return parking_.deadline(); }
+  Pause pause() const { return {Pause::Kind::parked, parking_.deadline(), parking_.awaited_fd()}; }
 
   void resume(const Handler& handler) {
     if (!call(handler)) return;
@@ -448,7 +448,7 @@ Pause Conversation::serve() {
     }
     if (exchange->is_parked()) {
       parked_ = std::move(exchange);
-      return {Pause::Kind::parked, parked_->deadline()};
+      return parked_->pause();
     }
     if (exchange->response().takeover) {
       connection_->set_timeouts(forever, forever);

@@ -37,6 +37,8 @@ struct Pause {
 
   Kind kind;
   std::chrono::steady_clock::time_point until;
+  // If not negative: input on it wakes a parked request.
+  int awaited_fd = -1;
 };
 
 class Exchange;

@@ -114,6 +114,8 @@ class Server::Impl {
   using Instant = Clock::time_point;
 
   static constexpr Key bell_key = 0;
+  // Added to a session's key, for the descriptor that its parked request awaits.
+  static constexpr Key awaited_mark = Key{1} << 63;
   static constexpr std::uint32_t hang_up = EPOLLRDHUP | EPOLLONESHOT;
 
   struct Listener {
@@ -174,6 +176,7 @@ class Server::Impl {
   void on_event(Key key, std::uint32_t events) {
     if (eventfd_t rings = 0; key == bell_key) return void(eventfd_read(bell_.get(), &rings));
     std::unique_lock lock(mutex_);
+    if (key >= awaited_mark) return on_awaited_input(key - awaited_mark);
     if (const auto listener = listeners_.find(key); listener != listeners_.end()) {
       const std::shared_ptr<Listener> kept = listener->second;
       lock.unlock();
@@ -194,6 +197,13 @@ class Server::Impl {
     if (!workers_.run([this, key, &tracked] { run(key, tracked, std::nullopt); }))
       return line_up(key, tracked);
     end_pause(key, tracked);
+  }
+
+  // The event may be from an earlier pause.
+  void on_awaited_input(Key key) {
+    const auto found = sessions_.find(key);
+    if (found != sessions_.end() && found->second.pause && found->second.pause->awaited_fd >= 0)
+      line_up(key, found->second);
   }
 
   void accept_from(const Listener& listener) {
@@ -223,6 +233,8 @@ class Server::Impl {
 
   void end_pause(Key key, Tracked& tracked) {
     deadlines_.erase({tracked.pause->until, key});
+    if (const int fd = tracked.pause->awaited_fd; fd >= 0)
+      epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, fd, nullptr);
     tracked.pause.reset();
   }
 
@@ -251,7 +263,7 @@ class Server::Impl {
 
   // `round` is that in which it was started, if it stood in line.
   void run(Key key, Tracked& tracked, std::optional<std::uint64_t> round) {
-    const Pause pause = tracked.session->serve();
+    Pause pause = tracked.session->serve();
     if (pause.kind == Pause::Kind::ended) {
       epoll_ctl(epoll_.get(), EPOLL_CTL_DEL, tracked.session->connection().fd(), nullptr);
       // Not under the lock, which a waker that it waits for may want.
@@ -266,6 +278,10 @@ class Server::Impl {
     } else if (pause.kind == Pause::Kind::parked && is_woken) {
       woken_.push_back(key);
     } else {
+      // With no room for another watch, it looks again soon.
+      if (pause.awaited_fd >= 0 &&
+          !watch(EPOLL_CTL_ADD, pause.awaited_fd, EPOLLIN | EPOLLONESHOT, key + awaited_mark))
+        pause.until = Clock::now() + 250ms;
       tracked.pause = pause;
       deadlines_.emplace(pause.until, key);
       wake_watcher_by(pause.until);

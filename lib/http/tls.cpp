@@ -237,6 +237,14 @@ bool TlsSession::has_input() {
   return SSL_has_pending(ssl_.get()) == 1;
 }
 
+bool TlsSession::has_data() {
+  const std::lock_guard lock(mutex_);
+  ERR_clear_error();
+  char first = 0;
+  const int result = SSL_peek(ssl_.get(), &first, 1);
+  return SSL_get_error(ssl_.get(), result) != SSL_ERROR_WANT_READ;
+}
+
 Strings TlsSession::peer_names() {
   const std::lock_guard lock(mutex_);
   const X509* certificate = SSL_get0_peer_certificate(ssl_.get());

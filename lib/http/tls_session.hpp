@@ -32,6 +32,8 @@ class TlsSession {
   IoResult write(std::string_view bytes);
   void finish_writing();
   bool has_input();
+  // Takes in what the socket has of TLS's own, and tells whether more is there.
+  bool has_data();
   Strings peer_names();
 
  private:

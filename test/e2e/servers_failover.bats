@@ -90,3 +90,24 @@ teardown() { end_servers; }
     "s$old@dc1 sim-0@doomed"
   equal "$(cat "$BATS_FILE_TMPDIR"/s?.agent.log | grep -c 'missed its heartbeat')" 2
 }
+
+@test "blocking queries hold no threads on a follower, and are answered" {
+  start_three 'join_secret = "only-for-this-test"'
+  read -r one _ <<<"$(others "$(leader)")"
+  export ORCH_ADDR=http://127.0.0.1:${one}646
+  eventually put_var app before
+  index=$(api /v1/var/app | pick .ModifyIndex)
+  follower=$(agent_pid "s$one")
+  has_sockets() { (($(find "/proc/$follower/fd" -lname 'socket:*' | wc -l) >= $1)); }
+  has_few_threads() { (($(find "/proc/$follower/task" -mindepth 1 -maxdepth 1 | wc -l) < 60)); }
+  cd "$BATS_TEST_TMPDIR"
+  curl -s --parallel --parallel-immediate --parallel-max 90 -o 'reply-#1' \
+    "$ORCH_ADDR/v1/var/app?index=$index&wait=5m&n=[1-90]" 3>&- &
+  readers=$!
+  eventually has_sockets 180
+  eventually has_few_threads
+
+  eventually put_var app after
+  wait "$readers"
+  equal "$(cat reply-* | jq -s 'map(select(.Items.value == "after")) | length')" 90
+}

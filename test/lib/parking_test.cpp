@@ -105,6 +105,34 @@ TEST_CASE("parked requests and idle connections hold no threads, and each gets i
   }
 }
 
+TEST_CASE("a request that is passed on holds no thread, is sent once, and ends there with its peer") {
+  constexpr int count = 100;
+  Gate gate;
+  const Client onward(gate.url);
+  Server relay([&](const Request& request) { return onward.forward_parked(request, *Parking::current()); });
+  Fd socket = listen_tcp({"127.0.0.1", 0});
+  const HostPort address{"127.0.0.1", local_port(socket.get())};
+  relay.listen(std::move(socket));
+  std::list<Connection> connections;
+  for (int number = 0; number <= count; ++number) {
+    connections.emplace_back(connect_tcp(address, 10s))
+        .write(fmt::format("PUT / HTTP/1.1\r\nContent-Length: 3\r\n\r\n{:03}", number));
+  }
+  gate.await_parked(count + 1);
+  await_fewer_threads_than(20);
+  connections.pop_back();
+  gate.await_parked(count);
+
+  gate.open();
+  int number = 0;
+  for (Connection& connection : connections) {
+    REQUIRE(body_of_reply(connection, 8) == fmt::format("open {:03}", number++));
+    // A request that had been sent twice would leave its second reply for this one.
+    connection.write("PUT / HTTP/1.1\r\nContent-Length: 4\r\n\r\nnext");
+    REQUIRE(body_of_reply(connection, 9) == "open next");
+  }
+}
+
 TEST_CASE("a request that was sent behind a parked one is answered after it") {
   Gate gate;
   Connection connection(connect_tcp(gate.url.address, 10s));

@@ -145,8 +145,9 @@ http::Response serve(const ApiContext& context, const Route& route, const http::
   const bool is_stale = peers::allows_stale(request) && !route.has(trait::leader_only);
   // With no leader to check tokens, an operator can still look at the servers and the tasks.
   reads_copy = is_stale || (route.has(trait::local) && !group->knows_leader());
+  const bool is_long_poll = request.method == "GET" && request.param("index");
   if (!route.has(trait::local))
-    return is_stale ? group->at_copy(request, here) : group->at_leader(request, here);
+    return is_stale ? group->at_copy(request, here) : group->at_leader(request, here, is_long_poll);
   http::Response response = here(request);
   const bool is_unavailable = response.status == http::status_of(Fault::unavailable);
   const bool lost_leader = is_unavailable && (!was_authorized || !group->knows_leader());
