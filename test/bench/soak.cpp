@@ -84,7 +84,9 @@ Figures soak(const Product& orch) {
          {"A server's disk", largest([](const Subject& one) { return megabytes_under(one.file("data")); }),
           "MB"},
          {"Of which etcd's",
-          largest([](const Subject& one) { return megabytes_under(one.file("data/server/etcd")); }), "MB"}});
+          largest([](const Subject& one) { return megabytes_under(one.file("data/server/etcd")); }), "MB"},
+         {"And the audit log's",
+          largest([](const Subject& one) { return megabytes_under(one.file("data/audit")); }), "MB"}});
   }
   return figures;
 }

@@ -3,6 +3,8 @@
 
 #include "cmd/server/controllers/children.hpp"
 #include "cmd/server/controllers/gc.hpp"
+#include "cmd/server/operations/jobs.hpp"
+#include "cmd/server/operations/nodes.hpp"
 #include "cmd/server/operations/versions.hpp"
 #include "lib/state/summary.hpp"
 #include "test/server/rig.hpp"
@@ -56,6 +58,30 @@ TEST_CASE("freed room tries one job of a long queue, not all of them") {
   rig.report(rig.live("0").at(0), ClientStatus::complete);
   CHECK(rig.live("1").size() == 1);
   CHECK(runs <= 2);
+}
+
+TEST_CASE("a long search of the queue is spread over turns, and no newcomer gets ahead meanwhile") {
+  int runs = 0;
+  CoreRig rig([&](auto&&... arguments) { return ++runs, scheduler::schedule(arguments...); });
+  rig.add_node(100);
+  rig.submit(job_of("holder", "batch"));
+  for (int number = 0; number < 1500; ++number) {
+    Job too_large = with_priority(job_of(std::to_string(number), "batch"), 60);
+    too_large.groups[0].tasks[0].resources->memory_mb = 101 + number;
+    rig.submit(too_large);
+  }
+  rig.submit(job_of("last", "batch"));
+  runs = 0;
+  rig.write([&](Turn& turn) {
+    const AllocPtr holder = rig.live("holder").at(0);
+    record_report(turn, holder->node_id, {holder->id, ClientStatus::complete});
+    submit_job(turn, job_of("newcomer", "batch"));
+  });
+  CHECK(rig.live("last").size() == 1);
+  CHECK(rig.live("newcomer").empty());
+  // Those two, and the few at which the search paused.
+  CHECK(runs > 2);
+  CHECK(runs < 10);
 }
 
 TEST_CASE("a waiting job is tried only for a node that meets its constraints") {

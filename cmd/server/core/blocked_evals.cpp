@@ -14,6 +14,9 @@ namespace orch::server {
 namespace {
 
 constexpr Duration longest_at_front = 15min;
+// Of a line at a node. Making ready for a line costs as much as some hundred.
+constexpr std::size_t looks_a_turn = 100'000;
+constexpr std::size_t cost_of_line = 100;
 
 // After a fault the answer is yes: the evaluation will meet the same, and is the place that contains and
 // reports it.
@@ -177,9 +180,12 @@ void BlockedJobs::spread_news(const Cluster& cluster) {
 std::optional<JobKey> BlockedJobs::next_to_try(const Cluster& cluster, Time now) {
   spread_news(cluster);
   const scheduler::QueueOrder order(cluster, now);
-  while (!behind_.empty()) {
+  for (std::size_t looks = 0; !behind_.empty();) {
     const LineKey key = behind_.first(order);
     Line& line = lines_.at(key);
+    // Trying a job in vain ends the turn, and unlike giving no answer it lets no newcomer get ahead.
+    if (looks > looks_a_turn) line.is_woken = true;
+    looks += cost_of_line + line.audience->second.news.size() - line.read;
     if (line.is_woken || true_or_faulty([&] { return could_help(cluster, line, now); }))
       return line.jobs.first();
     behind_.erase(key);

@@ -46,8 +46,8 @@ class BlockedJobs {
   void note_prospects(const Cluster& cluster, const std::set<Id>& node_ids);
   bool has_news() const { return !fresh_news_.empty() || !with_news_.empty() || !behind_.empty(); }
 
-  // The first job in the queue that the news could help. It stays the answer until it is blocked again or
-  // unblocked.
+  // The first job in the queue that the news could help, or at which a long search has paused. It stays the
+  // answer until it is blocked again or unblocked.
   std::optional<JobKey> next_to_try(const Cluster& cluster, Time now);
   // Whether the news may be of use to a job of that priority in another namespace.
   bool has_rival(const std::string& ns, std::int64_t priority) const {
