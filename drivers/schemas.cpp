@@ -241,13 +241,13 @@ bool has_config_key(std::string_view driver, std::string_view key) {
 }
 
 std::vector<ConfigProblem> check_config(std::string_view driver, const Value& config) {
-  Reader reader(fmt::format("{} config", driver), Reader::Stage::submitted);
+  Reader reader(fmt::format("the {} config", driver), Reader::Stage::submitted);
   reader.check_whole(driver, reader.block(config, schema_of(driver).task));
   return std::move(reader.problems);
 }
 
 Value read_config(std::string_view driver, const Value& config) {
-  Reader reader(fmt::format("{} config", driver), Reader::Stage::interpolated);
+  Reader reader(fmt::format("the {} config", driver), Reader::Stage::interpolated);
   Value result = reader.block(config, schema_of(driver).task);
   reader.check_whole(driver, result);
   reader.throw_problems();

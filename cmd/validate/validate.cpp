@@ -10,6 +10,7 @@
 #include "drivers/signals.hpp"
 #include "lib/model/job/limits.hpp"
 #include "lib/model/job/validation/job.hpp"
+#include "lib/model/mesh/sidecars.hpp"
 #include "lib/template/lookup.hpp"
 #include "lib/template/template.hpp"
 
@@ -33,7 +34,9 @@ Value config_with_argv(const Checked<Task>& task, const std::string& driver) {
 
 void check_under_driver(const Checked<Task>& task, const std::string& driver) {
   if (!drivers::is_driver(driver)) {
-    const Strings names = drivers::driver_names();
+    Strings names = drivers::driver_names();
+    // Only the sidecars that orch adds have it.
+    std::erase(names, connect_driver);
     return task.error(&Task::driver,
                       fmt::format("The driver {} is not supported; orch has {}.{}", quote(driver),
                                   join(names, ", "), did_you_mean(driver, names)));

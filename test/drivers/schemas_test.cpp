@@ -24,8 +24,8 @@ std::string problems(const char* driver, const char* config) {
 
 TEST_CASE("each mistake in a config block is named, with the key that it is under") {
   CHECK(problems("raw_exec", R"({"comand": "x"})") ==
-        "comand|raw_exec config has no key \"comand\". Did you mean \"command\"?\n"
-        "|raw_exec config: \"command\" is required");
+        "comand|the raw_exec config has no key \"comand\". Did you mean \"command\"?\n"
+        "|the raw_exec config: \"command\" is required");
   CHECK_THAT(problems("exec", R"({"command": "x", "args": "-l"})"), Contains("must be a list of strings"));
   CHECK_THAT(problems("exec", R"({"command": "x", "pid_mode": "own"})"), Contains("one of private, host"));
   CHECK_THAT(problems("exec", R"({"command": "x", "cap_add": ["flying", []]})"),
@@ -35,7 +35,7 @@ TEST_CASE("each mistake in a config block is named, with the key that it is unde
   CHECK_THAT(problems("mock_driver", R"({"run_for": 5})"), Contains("a duration"));
   CHECK_THAT(problems("docker", R"({"image": "x", "isolation": "hyperv"})"), Contains("not supported"));
   CHECK(problems("docker", R"({"image": "x", "mount": [{"source": "v"}]})") ==
-        "mount|docker config: \"mount.target\" is required");
+        "mount|the docker config: \"mount.target\" is required");
 }
 
 TEST_CASE("a value that is filled in on the node passes at submission and is checked there") {
