@@ -12,7 +12,9 @@
 namespace orch {
 
 Hasher::Hasher(const std::string& algorithm) : context_(EVP_MD_CTX_new(), EVP_MD_CTX_free) {
-  const EVP_MD* method = EVP_get_digestbyname(algorithm.c_str());
+  // Finding it takes locks and several times as long as hashing a node's secret, which every call needs.
+  static const EVP_MD* const sha256 = EVP_MD_fetch(nullptr, "SHA256", nullptr);
+  const EVP_MD* method = algorithm == "sha256" ? sha256 : EVP_get_digestbyname(algorithm.c_str());
   if (!context_ || method == nullptr || EVP_DigestInit_ex(context_.get(), method, nullptr) != 1) {
     fail(Fault::unsupported, "this system's OpenSSL does not offer the hash {}", quote(algorithm));
   }

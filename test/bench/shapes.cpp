@@ -125,6 +125,8 @@ void insist_all_run(const Subject& subject, std::int64_t services, const Strings
 
 struct ServiceCosts {
   Cost place, drain, lose;
+  // A replacement may land on a node that is yet to be drained or missed, and then moves again.
+  double evaluations = 0;
 };
 
 ServiceCosts serve_varied(const Product& orch, std::int64_t nodes) {
@@ -160,6 +162,7 @@ ServiceCosts serve_varied(const Product& orch, std::int64_t nodes) {
   await_calm(subject);
   costs.lose = {cpu_seconds_of(subject.pid()) - before, probe.slowest_ms()};
   insist_all_run(subject, services, lost_ids);
+  costs.evaluations = static_cast<double>(count_listed(subject, "/v1/evaluations"));
   return costs;
 }
 
@@ -205,6 +208,7 @@ Figures varied_services(const Product& orch) {
                        costs.place.cpu_seconds, "s"});
     figures.push_back({"To drain a fifth", costs.drain.cpu_seconds, "s"});
     figures.push_back({"To lose a fifth", costs.lose.cpu_seconds, "s"});
+    figures.push_back({"Evaluations in all", costs.evaluations, ""});
     totals.push_back((costs.place += costs.drain) += costs.lose);
   }
   figures.push_back(

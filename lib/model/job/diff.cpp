@@ -70,10 +70,12 @@ Value field_diff(const std::string& name, const Pair<std::string>& text) {
 
 Value field_diffs(const Texts& texts, bool with_context, const std::set<std::string_view>& durations = {}) {
   Value::List fields;
-  for (auto [name, text] : texts) {
+  for (const auto& [name, given] : texts) {
     // Empty text that comes or goes is no change.
-    if (text.before != text.after && text.before == "") text.before.reset();
-    if (text.before != text.after && text.after == "") text.after.reset();
+    const auto shown = [differs = given.before != given.after](const std::optional<std::string>& side) {
+      return differs && side == "" ? std::nullopt : side;
+    };
+    const Pair<std::string> text{shown(given.before), shown(given.after)};
     if (text.before == text.after && !(with_context && text.before)) continue;
     fields.push_back(field_diff(name, text));
     if (durations.contains(name)) fields.back().set("Unit", "ns");
