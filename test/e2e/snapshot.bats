@@ -32,6 +32,28 @@ index_of() { api "$1" -D - -o /dev/null | tr -d '\r' | sed -n 's/^X-Nomad-Index:
   orch job stop kept
 }
 
+@test "what has ended since the snapshot is not taken for running after a restore, collected or not" {
+  start_agent -config "$(durable_config)"
+  soon='reschedule { delay = "5s" }'
+  orch job run -detach "$(job_file collected service 'exec sleep 1003' "$soon")"
+  orch job run -detach "$(job_file remembered service 'exec sleep 1004' "$soon")"
+  for job in collected remembered; do eventually has_allocs "$job" running; done
+  orch operator snapshot save "$BATS_TEST_TMPDIR/backup"
+  collected=$(alloc_of collected)
+  remembered=$(alloc_of remembered)
+
+  for job in collected remembered; do
+    orch job stop -detach "$job"
+    eventually has_allocs "$job" complete
+  done
+  eventually api "/v1/client/allocation/$collected/gc"
+  orch operator snapshot restore "$BATS_TEST_TMPDIR/backup"
+  for id in "$collected" "$remembered"; do eventually api_is "/v1/allocation/$id" .ClientStatus complete; done
+  eventually pgrep -fx 'sleep 1003'
+  eventually pgrep -fx 'sleep 1004'
+  for job in collected remembered; do orch job stop "$job"; done
+}
+
 @test "a fresh machine gets the variables back from the snapshot alone" {
   start_agent
   set_secret unguessable

@@ -66,7 +66,11 @@ void AllocMachine::hear(const event::Begun& begun) {
 void AllocMachine::hear(const event::Assigned& assigned) {
   state.alloc = assigned.alloc;
   state.is_confirmed = true;
-  if (state.alloc->client == ClientStatus::unknown) publisher_.report_again();
+  // A server that has been restored from a snapshot has an earlier report. The runner adds the errors.
+  AllocReport known = state.alloc->report.get();
+  known.last_errors.clear();
+  if (state.alloc->client == ClientStatus::unknown || pack(known) != pack(state.record.report))
+    publisher_.report_again();
 }
 
 void AllocMachine::hear(const event::Aborted& /*aborted*/) {

@@ -174,11 +174,19 @@ void AllocTable::assign(const rpc::Assignments& assignments) {
     for (const rpc::AssignedAlloc& changed : node.changed) {
       auto [alloc, problem] = reader.read(changed);
       if (!alloc) log::warn("client", "allocation {}: {}", changed.id.short_str(), problem);
+      // A server that has been restored from a snapshot may take what has ended for running.
+      const bool lacks_end = alloc && !alloc->has_reported_end();
       if (const RunnerPtr runner = find(changed.id, 0s, {})) {
         if (changed.terminal && !runner->finished().stop_requested()) stopping.push_back(runner);
         runner->update(alloc ? alloc : last_readable(runner->state(), changed.terminal, problem));
-      } else if (was_collected(changed.id)) {
-        continue;
+        if (lacks_end && runner->finished().stop_requested())
+          context_.session.report(context_.credential, runner->state().record().report);
+      } else if (const std::optional<ClientStatus> ended = end_of_collected(changed.id)) {
+        if (lacks_end)
+          context_.session.report(context_.credential,
+                                  {.id = changed.id,
+                                   .status = *ended,
+                                   .description = "It has ended, and its node has no more record of it"});
       } else if (!alloc) {
         const ClientStatus status = changed.terminal ? ClientStatus::complete : ClientStatus::failed;
         context_.session.report(context_.credential,
@@ -209,16 +217,17 @@ RunnerPtr AllocTable::make_runner(const AllocPtr& alloc) {
   return runner;
 }
 
-bool AllocTable::was_collected(Id id) {
+std::optional<ClientStatus> AllocTable::end_of_collected(Id id) {
   const std::lock_guard lock(mutex_);
-  return collected_.contains(id);
+  const auto found = collected_.find(id);
+  return found == collected_.end() ? std::nullopt : std::optional(found->second);
 }
 
 void AllocTable::keep_only(const std::vector<Id>& known) {
   const std::set<Id> wanted(known.begin(), known.end());
   std::vector<RunnerPtr> orphans;
   std::unique_lock lock(mutex_);
-  std::erase_if(collected_, [&](Id id) { return !wanted.contains(id); });
+  std::erase_if(collected_, [&](const auto& entry) { return !wanted.contains(entry.first); });
   for (auto& [id, entry] : entries_) {
     if (!wanted.contains(id) && !std::exchange(entry.orphaned, true)) orphans.push_back(entry.runner);
   }
@@ -234,7 +243,7 @@ void AllocTable::remove_stray_directories() {
   context_.csi.mounts().abandon_all_but(known);
   for (const auto& entry : std::filesystem::directory_iterator(context_.config.alloc_dir)) {
     const std::optional<Id> id = Id::parse(entry.path().filename().string());
-    if (!id || find(*id, 0s, {}) || was_collected(*id)) continue;
+    if (!id || find(*id, 0s, {}) || end_of_collected(*id)) continue;
     remove_directory(entry.path());
     context_.store.remove(*id);
   }
@@ -278,9 +287,10 @@ bool AllocTable::collect(Id id) {
                       (later->previous_alloc && is_same_replica(*later, *runner->state().alloc()));
     if (heir && !other->state().is_set_up()) return false;
   }
+  const ClientStatus ended = runner->state().record().report.status;
   std::unique_lock lock(mutex_);
   if (entries_.erase(id) == 0) return true;
-  collected_.insert(id);
+  collected_.emplace(id, ended);
   lock.unlock();
   runner->close();
   remove_directory(runner->state().dir.root());

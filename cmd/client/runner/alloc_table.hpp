@@ -63,7 +63,7 @@ class AllocTable {
   RunnerPtr make_runner(const AllocPtr& alloc);
   void start(const std::vector<RunnerPtr>& fresh);
   std::optional<LocalDisk> find_disk(Id id);
-  bool was_collected(Id id);
+  std::optional<ClientStatus> end_of_collected(Id id);
   void keep_only(const std::vector<Id>& known);
   void remove_stray_directories();
   // Collects `surplus` of them, and more while the disk is full. Returns when one that has to wait can go.
@@ -81,7 +81,7 @@ class AllocTable {
   // All that have not finished, and some that have.
   std::set<Id> unfinished_;
   // Collected here and still known to the server, which could name them in an answer that is under way.
-  std::set<Id> collected_;
+  std::map<Id, ClientStatus> collected_;
   Alarm collector_alarm_;
   OutputHolds holds_{context_.session, [this] { return runners(); }};
   std::jthread collector_;
