@@ -81,13 +81,24 @@ bool RankIterator::widen() {
   return true;
 }
 
-bool RankIterator::look_at(const NodeEntry& node_entry) {
-  // A busy cluster is mostly full nodes, and this costs a hundredth of a look.
-  if (ready_->nodes.size() > small_cluster && !scorer_.ask.may_fit(node_entry.capacity, node_entry.ledger))
+// A busy cluster is mostly full nodes, and this costs a hundredth of a look.
+bool RankIterator::is_plainly_full(const NodeEntry& node) const {
+  return ready_->nodes.size() > small_cluster && !scorer_.ask.may_fit(node.capacity, node.ledger);
+}
+
+bool RankIterator::look_at(const NodeEntry& node) {
+  if (is_plainly_full(node)) return false;
+  if (!score_node(node, {})) {
+    count_without_option(node);
     return false;
+  }
+  ++metrics_.edit().nodes_evaluated;
+  return true;
+}
+
+void RankIterator::count_without_option(const NodeEntry& node_entry) {
   PlacementMetrics& metrics = metrics_.edit();
   ++metrics.nodes_evaluated;
-  if (score_node(node_entry, {})) return true;
   const Node& node = *node_entry.node;
   if (const std::string* label = scorer_.filter.rejection(node)) {
     count_filtered(metrics, node, *label);
@@ -99,7 +110,6 @@ bool RankIterator::look_at(const NodeEntry& node_entry) {
     const std::vector<Shortage> shortages = scorer_.ask.shortages(node, scorer_.usage_for(node_entry, {}));
     count_exhausted(metrics, node, shortages.empty() ? std::string(held_label) : label_of(shortages.front()));
   }
-  return false;
 }
 
 bool RankIterator::widen_by_preemption() {
@@ -111,7 +121,10 @@ bool RankIterator::widen_by_preemption() {
     return false;
   }
   for (std::size_t found = 0; found < window_ && !with_victims_.empty(); with_victims_.pop_back()) {
-    if (score_node(*with_victims_.back(), {})) ++found;
+    const NodeEntry& node = *with_victims_.back();
+    // The metrics tell why it came to preemption.
+    if (is_plainly_full(node)) count_without_option(node);
+    if (score_node(node, {})) ++found;
   }
   return true;
 }

@@ -66,7 +66,9 @@ class RankIterator {
   void find_runner_up(const NodeEntry& node);
   bool widen();
   bool widen_by_preemption();
+  bool is_plainly_full(const NodeEntry& node) const;
   bool look_at(const NodeEntry& node);
+  void count_without_option(const NodeEntry& node);
   Candidate* candidate_for(const NodeEntry& node);
   bool score_node(const NodeEntry& node, const PlacementHints& hints);
   std::vector<const NodeEntry*> nodes_special_to(const PlacementHints& hints) const;

@@ -300,6 +300,7 @@ TEST_CASE("among more nodes than are sampled, preemption finds the lowest priori
   for (const char* id : {"a", "b", "c"})
     bench.submit({.id = id, .job = "priority = 90", .resources = "memory = 1000"});
   CHECK(bench.live("least").empty());
+  CHECK(bench.live("a").at(0)->metrics->dimension_exhausted == Tally{{"memory", 256}});
   CHECK(bench.live("usual").size() == 597);
 
   bench.submit({.count = 600, .job = "priority = 90", .resources = "memory = 1000"});
