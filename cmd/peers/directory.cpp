@@ -118,9 +118,13 @@ Status Directory::answer(const Status& caller) {
 }
 
 void Directory::keep_in_touch(Contact& contact, const std::stop_token& stop) {
+  // A connection of its own, so that it never has to dial behind a crowd of requests that are passed on.
+  std::optional<http::Client> line;
+  std::string dialled;
   for (std::unique_lock lock(mutex_); !stop.stop_requested(); lock.lock()) {
-    const http::Client http = contact.http;
     const Peer peer = contact.peer;
+    if (std::exchange(dialled, peer.serf) != peer.serf || !line) line = wire_.dial(peer.serf);
+    const http::Client& http = *line;
     const bool was_alive = contact.is_alive;
     lock.unlock();
     const Instant asked = Clock::now();

@@ -76,8 +76,10 @@ http::Response pass_on(const http::Client& server, http::Request request, Id nod
   // A caller must not be able to speak as a server.
   request.headers.erase(Wire::proof_header);
   request.headers.set(passed_on_header, node ? node.str() : "leader");
-  if (parking != nullptr) return server.forward_parked(request, *parking);
-  return server.forward(request, node ? node_patience : http::forever);
+  if (parking == nullptr) return server.forward(request, node ? node_patience : http::forever);
+  request.headers.set(waited_header,
+                      std::to_string((std::chrono::steady_clock::now() - parking->since()) / 1ms));
+  return server.forward_parked(request, *parking);
 }
 
 http::Response serve_at_leader(Directory& directory, Election& election, const http::Request& request,
@@ -98,6 +100,7 @@ http::Response serve_at_leader(Directory& directory, Election& election, const h
     // A blocking query's own wait is no part of the wait for a leader.
     if (request.param("index")) deadline += Clock::now() - begun;
   } while (Clock::now() < deadline && sleep_for(pause_between_tries, request.stop));
+  if (request.stop.stop_requested()) fail(Fault::unavailable, "this server is shutting down; ask another");
   fail(Fault::unavailable,
        "No cluster leader: a majority of the servers must be running and in touch; `orch server members` "
        "shows them");

@@ -10,6 +10,9 @@ namespace orch::peers {
 // of the node in this agent; a request for that has been authorised already.
 inline constexpr std::string_view passed_on_header = "Sec-Orch-Passed-On";
 
+// On a long poll that is passed on: the milliseconds that it has waited already, as at a former leader.
+inline constexpr std::string_view waited_header = "Sec-Orch-Waited";
+
 // Runs the handler with a request that `stop` stops too, and that lasts as long as the reply.
 http::Response serve_until(const std::stop_token& stop, http::Request request, const http::Handler& handler);
 

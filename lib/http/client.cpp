@@ -1,6 +1,8 @@
 #include "lib/http/client.hpp"
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <chrono>
 #include <mutex>
 #include <utility>
@@ -62,7 +64,14 @@ class Client::Pool {
     idle_.emplace_back(std::move(connection), std::chrono::steady_clock::now());
   }
 
+  // Thousands of long polls may come together, and their handshakes would leave no core for anything else.
+  std::unique_lock<std::mutex> await_turn_to_dial() {
+    return std::unique_lock(lanes_[dials_++ % lanes_.size()]);
+  }
+
  private:
+  std::array<std::mutex, 4> lanes_;
+  std::atomic<std::size_t> dials_ = 0;
   std::mutex mutex_;
   std::vector<std::pair<std::shared_ptr<Connection>, std::chrono::steady_clock::time_point>> idle_;
 };
@@ -232,7 +241,10 @@ Response Client::forward_parked(const Request& request, Parking& parking) const 
   if (!connection) {
     check_request_line(onward);
     connection = pool_->take();
-    if (!connection) connection = connect(request.stop);
+    if (!connection) {
+      const std::unique_lock<std::mutex> turn = pool_->await_turn_to_dial();
+      connection = connect(request.stop);
+    }
     const std::stop_callback on_stop(request.stop, [&connection] { connection->shut_down(); });
     connection->set_timeouts(options_.timeout, options_.timeout);
     Call(*connection).send(onward, options_.headers);

@@ -111,3 +111,10 @@ teardown() { end_servers; }
   wait "$readers"
   equal "$(cat reply-* | jq -s 'map(select(.Items.value == "after")) | length')" 90
 }
+
+@test "what a blocking query has waited at one leader counts at the next" {
+  start_three
+  eventually put_var app first
+  ORCH_ADDR=http://127.0.0.1:$(leader)646
+  api '/v1/var/app?index=99999&wait=5m' -H 'Sec-Orch-Waited: 300000' --max-time 100 | pick '.Items.value == "first"'
+}

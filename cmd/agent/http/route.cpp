@@ -8,6 +8,7 @@
 #include "cmd/agent/audit/event.hpp"
 #include "cmd/agent/auth/access.hpp"
 #include "cmd/agent/auth/submitter.hpp"
+#include "cmd/peers/forwarding.hpp"
 #include "cmd/peers/group.hpp"
 #include "cmd/server/server.hpp"
 #include "lib/base/boolean.hpp"
@@ -109,6 +110,8 @@ void Call::read(std::vector<server::Topic> topics, const std::function<Index(con
       fail(Fault::invalid, R"(the parameter wait must be a duration such as "30s", not {})", quote(wait));
     if (*given > 0s) blocking.wait = std::min(*given, longest_wait);
   }
+  const std::int64_t waited = parse_integer(request.headers.get(peers::waited_header)).value_or(0);
+  blocking.wait -= std::clamp<std::int64_t>(waited, 0, blocking.wait / 1ms) * 1ms;
   // A list's request may need a body, and then is no GET.
   const bool is_query = request.method == "GET" || route.need.scope == Scope::listing;
   if (blocking.after == 0 || !is_query) blocking.wait = 0s;
