@@ -4,9 +4,9 @@
 #include <array>
 #include <atomic>
 #include <chrono>
+#include <deque>
 #include <mutex>
 #include <utility>
-#include <vector>
 
 #include "lib/base/error.hpp"
 #include "lib/http/call.hpp"
@@ -60,20 +60,24 @@ class Client::Pool {
 
   void keep(std::shared_ptr<Connection> connection) {
     const std::lock_guard lock(mutex_);
-    if (idle_.size() == max_idle_connections) idle_.erase(idle_.begin());
-    idle_.emplace_back(std::move(connection), std::chrono::steady_clock::now());
+    const auto now = std::chrono::steady_clock::now();
+    // Long polls that are answered together come back together.
+    const std::size_t most = max_idle_connections + dials_for_polls_;
+    while (!idle_.empty() && (idle_.size() >= most || now - idle_.front().second >= max_idle_time))
+      idle_.pop_front();
+    idle_.emplace_back(std::move(connection), now);
   }
 
   // Thousands of long polls may come together, and their handshakes would leave no core for anything else.
   std::unique_lock<std::mutex> await_turn_to_dial() {
-    return std::unique_lock(lanes_[dials_++ % lanes_.size()]);
+    return std::unique_lock(lanes_[dials_for_polls_++ % lanes_.size()]);
   }
 
  private:
-  std::array<std::mutex, 4> lanes_;
-  std::atomic<std::size_t> dials_ = 0;
+  std::array<std::mutex, 8> lanes_;
+  std::atomic<std::size_t> dials_for_polls_ = 0;
   std::mutex mutex_;
-  std::vector<std::pair<std::shared_ptr<Connection>, std::chrono::steady_clock::time_point>> idle_;
+  std::deque<std::pair<std::shared_ptr<Connection>, std::chrono::steady_clock::time_point>> idle_;
 };
 
 struct Reply::State {
