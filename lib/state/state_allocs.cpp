@@ -161,7 +161,8 @@ void State::account(const Allocation& alloc, NodeEntry& node, JobEntry& job, int
   if (!alloc.client_terminal()) {
     step > 0 ? node.ledger.hold(*alloc.grant) : node.ledger.release(*alloc.grant);
     const std::int64_t priority = alloc.desired == DesiredStatus::run ? alloc.job->priority : 0;
-    if ((node.priorities[priority] += step) == 0) node.priorities.erase(priority);
+    const std::int64_t left = node.priorities[priority] += step;
+    if (left == 0) node.priorities.erase(priority);
   }
   cluster_.volumes.add(alloc, step);
   GroupCount& count = count_for(job, alloc);
