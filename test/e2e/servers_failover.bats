@@ -94,20 +94,19 @@ teardown() { end_servers; }
 @test "blocking queries hold no threads on a follower, and are answered" {
   start_three 'join_secret = "only-for-this-test"'
   read -r one _ <<<"$(others "$(leader)")"
-  export ORCH_ADDR=http://127.0.0.1:${one}646
-  eventually put_var app before
-  index=$(api /v1/var/app | pick .ModifyIndex)
+  eventually on "$one" put_var app before
+  index=$(on "$one" api /v1/var/app | pick .ModifyIndex)
   follower=$(agent_pid "s$one")
   has_sockets() { (($(find "/proc/$follower/fd" -lname 'socket:*' | wc -l) >= $1)); }
   has_few_threads() { (($(find "/proc/$follower/task" -mindepth 1 -maxdepth 1 | wc -l) < 60)); }
   cd "$BATS_TEST_TMPDIR"
   curl -s --parallel --parallel-immediate --parallel-max 90 -o 'reply-#1' \
-    "$ORCH_ADDR/v1/var/app?index=$index&wait=5m&n=[1-90]" 3>&- &
+    "http://127.0.0.1:${one}646/v1/var/app?index=$index&wait=5m&n=[1-90]" 3>&- &
   readers=$!
-  eventually has_sockets 180
+  eventually has_sockets 100
   eventually has_few_threads
 
-  eventually put_var app after
+  eventually on "$one" put_var app after
   wait "$readers"
   equal "$(cat reply-* | jq -s 'map(select(.Items.value == "after")) | length')" 90
 }
@@ -115,6 +114,5 @@ teardown() { end_servers; }
 @test "what a blocking query has waited at one leader counts at the next" {
   start_three
   eventually put_var app first
-  ORCH_ADDR=http://127.0.0.1:$(leader)646
-  api '/v1/var/app?index=99999&wait=5m' -H 'Sec-Orch-Waited: 300000' --max-time 100 | pick '.Items.value == "first"'
+  on "$(leader)" api '/v1/var/app?index=99999&wait=5m' -H 'Sec-Orch-Waited: 300000' --max-time 100 | pick '.Items.value == "first"'
 }

@@ -107,7 +107,7 @@ constexpr auto seen_in_nomad = std::to_array<std::pair<std::string_view, std::st
      R"x(map[a:[1000 3 1 -16 8 1 yEs true <nil> 2001-02-03 1 1:20]] x)x"},
     {R"x({{range $i, $e := sprig_list 1 2}}{{$i}}{{end}} {{eq nil nil}} {{eq "a" nil}} {{lt 1 2}} {{len (sprig_dict)}} {{1_000}} {{'\n'}} {{not nil}} {{and 1 2 | print}})x",
      R"x(01 true false true 0 1000 10 true 2)x"},
-    {R"x({{timestamp "x.000|.000000|,000000000|002|__2|Z07|-07|-070000|Z07:00:00|pm|Janet|Month|_2006" | regexReplaceAll "[0-9]" "d" | regexReplaceAll "[ap]m" "m"}} {{timestamp "05.000" | eq (timestamp "05.") }} {{timestamp ".0001" | len}})x",
+    {R"x({{timestamp "x.000|.000000|,000000000|002|__2|Z07|-07|-070000|Z07:00:00|pm|Janet|Month|_2006" | regexReplaceAll "[0-9 ]" "d" | regexReplaceAll "[ap]m" "m"}} {{timestamp "05.000" | eq (timestamp "05.") }} {{timestamp ".0001" | len}})x",
      R"x(x.ddd|.dddddd|,ddddddddd|ddd|ddd|Z|+dd|+dddddd|Z|m|Janet|Month|_dddd false 5)x"},
     {R"x({{with nomadVar "nomad/jobs"}}{{.Parent.Path}} {{.Parent.Namespace}} {{.Parent.Items.a}} {{.Parent.Metadata}} {{.Metadata}} {{.a.String}} {{.a.Key}} {{.a.Metadata.Path}} {{.a.Parent.Path}} {{.ItemsMap | toJSON}} {{.Tuples}} {{.Tuples | toJSON}} {{.Values}} {{.}} {{len .}} [{{.gone}}]{{end}})x",
      R"x(nomad/jobs default 1 nomad/jobs nomad/jobs 1 a nomad/jobs nomad/jobs {"a":"1","empty":""} [{a 1} {empty }] [{"K":"a","V":"1"},{"K":"empty","V":""}] [1 ] map[a:1 empty:] 2 [])x"},
