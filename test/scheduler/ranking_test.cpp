@@ -94,7 +94,7 @@ std::int64_t check_ranking(const Cluster& cluster, Time now, Random& random, con
     REQUIRE(chosen.final_score == Approx(best->final_score).margin(1e-12));
     REQUIRE(selection->scores.front().final_score == Approx(chosen.final_score).margin(1e-6));
     REQUIRE(std::ranges::is_sorted(selection->scores, std::greater(), &NodeScore::final_score));
-    commit(scorer, {&entry.job, &group, index}, std::move(*selection), {});
+    commit(scorer, {&entry.job, &group, index}, *selection, {});
     iterator.rescore(node);
   }
   return iterator.metrics()->nodes_evaluated;
