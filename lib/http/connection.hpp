@@ -56,7 +56,7 @@ class Connection {
   bool await_input();
   // Whether a read would return without waiting, now or within that time.
   bool has_input(Duration within = {});
-  // The same for now, where a session ticket of TLS must not pass for input.
+  // Whether a read would return at once. Unlike `has_input`, it takes no session ticket of TLS for input.
   bool has_data();
   void write(std::string_view bytes);
 
