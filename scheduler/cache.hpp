@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "scheduler/feasible/ready_nodes.hpp"
+#include "scheduler/feasible/verdicts.hpp"
 #include "scheduler/rank/node_classes.hpp"
 #include "scheduler/rank/placement.hpp"
 
@@ -29,6 +30,8 @@ struct Cache::Contents {
   std::uint64_t node_generation = 0;
   // By node pool and datacenters.
   std::map<std::pair<std::string, Strings>, std::shared_ptr<const ReadyNodes>> ready_nodes;
+  // By FeasibilityChecker::signature.
+  NameMap<std::shared_ptr<VerdictTable>> verdicts;
   // By reference, such as "${meta.rack}".
   NameMap<AttributeValues> attributes;
   std::map<JobKey, Backlog> backlogs;

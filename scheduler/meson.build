@@ -1,6 +1,7 @@
 scheduler = declare_dependency(
   link_with: static_library(
     'scheduler',
+    'explain/alike_nodes.cpp',
     'explain/diagnosis.cpp',
     'explain/explain.cpp',
     'explain/shortages.cpp',
@@ -8,6 +9,7 @@ scheduler = declare_dependency(
     'feasible/constraint_filter.cpp',
     'feasible/devices.cpp',
     'feasible/resources.cpp',
+    'feasible/verdicts.cpp',
     'feasible/volumes.cpp',
     'feasible/checker.cpp',
     'feasible/ports.cpp',

@@ -45,7 +45,8 @@ class GroupProbe {
  private:
   // Counting on all that the job might take over or evict.
   bool could_fit(const NodeEntry& node) const {
-    if (ask_.may_fit(node.capacity, node.ledger) && ask_.fits(*node.node, ProposedUsage(node.ledger)))
+    const NodeRoom& room = cluster_.rooms[node.position];
+    if (ask_.may_fit(room.capacity, room.held) && ask_.fits(*node.node, ProposedUsage(node.ledger)))
       return true;
     if (!preempts_ && !has_allocs_) return false;
     ProposedUsage usage(node.ledger);

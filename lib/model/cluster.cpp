@@ -2,6 +2,23 @@
 
 namespace orch {
 
+NodeRoom NodeEntry::room() const {
+  NodeRoom room{.generation = generation,
+                .capacity = capacity_of(*node),
+                .max_allocs = node->max_allocs,
+                .name = node->name};
+  copy_load_to(room);
+  return room;
+}
+
+void NodeEntry::copy_load_to(NodeRoom& room) const {
+  room.held = ledger.held();
+  room.lasting = lasting.held();
+  room.holders = ledger.holders();
+  room.ports_held = ledger.ports_held();
+  room.lowest_priority = priorities.empty() ? NodeRoom::no_priority : priorities.begin()->first;
+}
+
 const NodeEntry* Cluster::find_node(Id id) const {
   const auto found = node_by_id.find(id);
   return found == node_by_id.end() ? nullptr : found->second;

@@ -16,6 +16,7 @@
 #include "lib/model/namespace.hpp"
 #include "lib/model/node/ledger.hpp"
 #include "lib/model/node/node.hpp"
+#include "lib/model/node/room.hpp"
 #include "lib/model/queue/amounts.hpp"
 #include "lib/model/queue/hold.hpp"
 #include "lib/model/queue/quota.hpp"
@@ -33,8 +34,6 @@ struct NodeEntry {
   NodePtr node;
   // Cluster::node_generation, as it was when the record or `position` last changed.
   std::uint64_t generation = 0;
-  // The record's, so that a scan of the cluster need not read that.
-  Capacity capacity{};
   // Holds the grant of each of its allocations that is not client-terminal.
   Ledger ledger;
   // The part of that which has no end in sight: service and system allocations that are meant to run.
@@ -52,6 +51,10 @@ struct NodeEntry {
   Index assigned_at = 0;
   // Since then, none of its allocations has been erased.
   Index collected_at = 0;
+
+  NodeRoom room() const;
+  // Brings in step the part of that which follows from its allocations.
+  void copy_load_to(NodeRoom& room) const;
 };
 
 // How many allocations of one group have each ClientStatus.
@@ -114,6 +117,8 @@ struct Cluster {
   // The same nodes in a row, for scanning, and hashed, for finding.
   std::vector<const NodeEntry*> node_list;
   std::unordered_map<Id, NodeEntry*> node_by_id;
+  // In the order of `node_list`.
+  std::vector<NodeRoom> rooms;
   std::map<JobKey, JobEntry> jobs;
   SchedulerRecords records;
   VolumeIndex volumes;

@@ -71,12 +71,13 @@ void State::install(const NodePtr& node) {
     entry.position = static_cast<std::uint32_t>(cluster_.node_list.size());
     entry.allocs_changed_at = entry.assigned_at = entry.collected_at = next_index();
     cluster_.node_list.push_back(&entry);
+    cluster_.rooms.emplace_back();
     cluster_.node_by_id[node->id] = &entry;
   }
   entry.node = node;
   cluster_.volumes.add(*node, 1);
-  entry.capacity = capacity_of(*node);
   entry.generation = ++cluster_.node_generation;
+  cluster_.rooms[entry.position] = entry.room();
 }
 
 void State::erase_node(Id id) {
@@ -84,7 +85,9 @@ void State::erase_node(Id id) {
   NodeEntry& last = cluster_.nodes.at(cluster_.node_list.back()->node->id);
   cluster_.node_list[last.position = entry.position] = &last;
   last.generation = ++cluster_.node_generation;
+  cluster_.rooms[last.position] = last.room();
   cluster_.node_list.pop_back();
+  cluster_.rooms.pop_back();
   cluster_.node_by_id.erase(id);
   if (entry.node->status == NodeStatus::ready) cluster_.capacity.add(*entry.node, -1);
   cluster_.volumes.add(*entry.node, -1);

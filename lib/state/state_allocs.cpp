@@ -175,6 +175,9 @@ void State::account(const Allocation& alloc, NodeEntry& node, JobEntry& job, int
     if (!alloc.job->is_batch())
       step > 0 ? node.lasting.hold(*alloc.grant) : node.lasting.release(*alloc.grant);
   }
+  const bool is_listed =
+      node.position < cluster_.node_list.size() && cluster_.node_list[node.position] == &node;
+  if (is_listed) node.copy_load_to(cluster_.rooms[node.position]);
 
   for (const ServiceRegistration& service : services_offered(alloc)) {
     services_changed_at_ = next_index();

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "scheduler/explain/alike_nodes.hpp"
 #include "scheduler/feasible/ready_nodes.hpp"
 
 namespace orch::scheduler {
@@ -65,18 +66,31 @@ void note_exhausted_tasks(PlacementMetrics& metrics, const TaskGroup& group) {
   }
 }
 
-}  // namespace
-
-std::vector<RejectedNode> find_rejected_nodes(NodeScorer& scorer,
-                                              const std::vector<const NodeEntry*>& nodes) {
+std::vector<RejectedNode> rejected_among(NodeScorer& scorer, const std::vector<AlikeNodes>& sets) {
   std::vector<RejectedNode> rejected;
-  for (const NodeEntry* node : nodes) {
-    RejectedNode candidate{node, examining(*node, [&] { return scorer.obstacles(*node, Wording::labels); })};
+  for (const AlikeNodes& alike : sets) {
+    const NodeEntry& node = *alike.nearest;
+    RejectedNode candidate{&node, examining(node, [&] { return scorer.obstacles(node, Wording::labels); })};
     for (const Obstacle& obstacle : candidate.obstacles) candidate.distance += obstacle.distance;
+    candidate.count = alike.count;
     if (!candidate.obstacles.empty()) rejected.push_back(std::move(candidate));
   }
   if (!rejected.empty()) std::swap(rejected.front(), *std::ranges::min_element(rejected, is_nearer));
   return rejected;
+}
+
+}  // namespace
+
+std::vector<RejectedNode> find_rejected_nodes(NodeScorer& scorer,
+                                              const std::vector<const NodeEntry*>& nodes) {
+  std::vector<AlikeNodes> each;
+  each.reserve(nodes.size());
+  for (const NodeEntry* node : nodes) each.push_back({node, 1});
+  return rejected_among(scorer, each);
+}
+
+std::vector<RejectedNode> sample_rejected_nodes(NodeScorer& scorer) {
+  return rejected_among(scorer, find_alike_nodes(scorer));
 }
 
 bool is_nearer(const RejectedNode& one, const RejectedNode& other) {
@@ -109,16 +123,16 @@ PlacementMetrics failure_metrics(NodeScorer& scorer, const std::vector<RejectedN
   PlacementMetrics metrics = ready_nodes_for(scorer.builder, scorer.job)->metrics;
   metrics.quota_exhausted = quota_excesses_on_all(scorer, rejected);
   if (!metrics.quota_exhausted.empty()) {
-    metrics.nodes_evaluated = std::ssize(rejected);
+    for (const RejectedNode& candidate : rejected) metrics.nodes_evaluated += candidate.count;
     metrics.hint = scorer.quota.hint(scorer.ask.least_amounts());
     return metrics;
   }
   for (const RejectedNode& candidate : rejected) {
     const Obstacle& first = candidate.obstacles.front();
     if (first.kind == Obstacle::Kind::unavailable) continue;
-    ++metrics.nodes_evaluated;
+    metrics.nodes_evaluated += candidate.count;
     (first.kind == Obstacle::Kind::exhausted ? count_exhausted : count_filtered)(
-        metrics, *candidate.node->node, first.label);
+        metrics, candidate.node->node->node_class, first.label, candidate.count);
   }
   note_exhausted_tasks(metrics, scorer.group);
   // A cluster's first client may be yet to join.

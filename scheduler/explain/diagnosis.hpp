@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -13,10 +14,14 @@ struct RejectedNode {
   // With labels only.
   Obstacles obstacles;
   double distance = 0;
+  // How many it stands for, as the nearest of some AlikeNodes.
+  std::int64_t count = 1;
 };
 
 // Those of the nodes that cannot take an allocation. The nearest is first, and the rest are in no order.
 std::vector<RejectedNode> find_rejected_nodes(NodeScorer& scorer, const std::vector<const NodeEntry*>& nodes);
+// The same for the whole cluster, with one node for all that are alike.
+std::vector<RejectedNode> sample_rejected_nodes(NodeScorer& scorer);
 bool is_nearer(const RejectedNode& one, const RejectedNode& other);
 
 // The node's reasons, in figures.

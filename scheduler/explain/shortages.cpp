@@ -148,9 +148,7 @@ std::string label_of(const Shortage& shortage) {
 
 Obstacle obstacle_of(const Shortage& shortage, const PlanBuilder& builder, const NodeEntry& node,
                      Wording wording) {
-  const double missing = static_cast<double>(shortage.needed - shortage.free) /
-                         static_cast<double>(std::max<std::int64_t>(shortage.needed, 1));
-  Obstacle obstacle{Obstacle::Kind::exhausted, label_of(shortage), missing};
+  Obstacle obstacle{Obstacle::Kind::exhausted, label_of(shortage), shortage.missing_part()};
   if (wording == Wording::labels) return obstacle;
   if (shortage.port != nullptr) {
     describe_port(shortage, builder, node, obstacle);

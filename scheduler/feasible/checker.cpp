@@ -9,6 +9,7 @@
 
 #include "lib/model/job/secrets.hpp"
 #include "lib/reflect/field_set.hpp"
+#include "lib/reflect/packing.hpp"
 #include "scheduler/feasible/condition.hpp"
 #include "scheduler/feasible/devices.hpp"
 #include "scheduler/feasible/ports.hpp"
@@ -110,6 +111,11 @@ std::optional<Obstacle> unavailability(const Job& job, const Node& node, Wording
   return std::nullopt;
 }
 
+bool is_of_this_release(const Node& node) {
+  static const std::string our_fields = field_set_of(Job::table());
+  return node.job_fields.empty() || node.job_fields == our_fields;
+}
+
 bool has_volume_per_alloc(const TaskGroup& group) {
   return std::ranges::any_of(group.volumes, [](const auto& entry) { return entry.second.per_alloc; });
 }
@@ -160,8 +166,7 @@ const std::string* FeasibilityChecker::rejection(const Node& node) const {
 }
 
 const std::string* FeasibilityChecker::unknown_field(const Node& node) const {
-  static const std::string our_fields = field_set_of(Job::table());
-  if (node.job_fields.empty() || node.job_fields == our_fields) return nullptr;
+  if (is_of_this_release(node)) return nullptr;
   const auto [known, is_new] = unknown_fields_.try_emplace(node.job_fields);
   std::string& label = known->second;
   if (is_new) {
@@ -201,10 +206,20 @@ void FeasibilityChecker::add_obstacles(const Node& node, Wording wording, Obstac
   }
 }
 
-void FeasibilityChecker::require(std::string label, std::function<bool(const Node&)> passes, std::string lack,
-                                 std::string remedy) {
-  tests_.push_back({std::move(label), std::move(passes),
-                    [lack = std::move(lack), remedy = std::move(remedy)](const Node&, Obstacle& obstacle) {
+std::optional<std::string> FeasibilityChecker::signature() const {
+  std::string packed = pack(job_.node_pool) + pack(job_.datacenters) + pack(group_.networks);
+  for (const Test& test : tests_) {
+    if (test.obstacle) return std::nullopt;
+    pack(test.label, packed);
+    pack(test.subject, packed);
+  }
+  return packed;
+}
+
+void FeasibilityChecker::require(std::string label, std::function<bool(const Node&)> passes,
+                                 const std::string& lack, std::string remedy) {
+  tests_.push_back({std::move(label), lack, std::move(passes),
+                    [lack, remedy = std::move(remedy)](const Node&, Obstacle& obstacle) {
                       obstacle.detail = lack;
                       obstacle.remedy = remedy;
                     }});
@@ -215,7 +230,8 @@ void FeasibilityChecker::test_constraints(const std::vector<Constraint>& constra
     if (constraint.operand.starts_with("distinct_")) continue;
     const auto condition =
         std::make_shared<const Condition>(constraint.attribute, constraint.operand, constraint.value);
-    tests_.push_back({condition->label(), [condition](const Node& node) { return condition->holds(node); },
+    tests_.push_back({condition->label(), pack(constraint),
+                      [condition](const Node& node) { return condition->holds(node); },
                       [condition](const Node& node, Obstacle& obstacle) {
                         describe_condition(*condition, node, obstacle);
                       },
@@ -234,18 +250,18 @@ void FeasibilityChecker::test_driver(const std::string& driver) {
     obstacle.detail = join(faults, ", and ");
     obstacle.remedy = fmt::format("enable or repair the {} driver", printable(join(choices, " or ")));
   };
-  tests_.push_back({"missing drivers", passes, put_in_words, false, driver});
+  tests_.push_back({"missing drivers", driver, passes, put_in_words, false, driver});
 }
 
 void FeasibilityChecker::test_device(const Device& device) {
   const auto request = std::make_shared<const DeviceRequest>(device, 0);
-  tests_.push_back({"missing devices", [request](const Node& node) { return request->is_possible_on(node); },
-                    [request](const Node& node, Obstacle& obstacle) {
-                      obstacle.detail = request->describe_lack(node);
-                      obstacle.remedy =
-                          fmt::format("change what is asked of the device {} (or add a node that has it)",
-                                      quote(request->block->name));
-                    }});
+  tests_.push_back(
+      {"missing devices", pack(device), [request](const Node& node) { return request->is_possible_on(node); },
+       [request](const Node& node, Obstacle& obstacle) {
+         obstacle.detail = request->describe_lack(node);
+         obstacle.remedy = fmt::format("change what is asked of the device {} (or add a node that has it)",
+                                       quote(request->block->name));
+       }});
 }
 
 void FeasibilityChecker::test_network(const Network& network) {

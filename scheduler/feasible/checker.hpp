@@ -19,6 +19,9 @@ bool in_scope(const Job& job, const Node& node);
 // Why a node is no candidate for any group of the job.
 std::optional<Obstacle> unavailability(const Job& job, const Node& node, Wording wording);
 
+// Its client knows the same fields of a job as this server.
+bool is_of_this_release(const Node& node);
+
 // Whether the nodes that suit the group depend on the allocation's index.
 bool has_volume_per_alloc(const TaskGroup& group);
 
@@ -33,10 +36,14 @@ class FeasibilityChecker {
   // Whether an allocation that runs there may stay. It may while a driver is unwell, say.
   bool tolerates(const Node& node) const;
   void add_obstacles(const Node& node, Wording wording, Obstacles& obstacles) const;
+  // Equal only for groups with the same scope, tests and ports. Nothing if a test reads more than the node.
+  std::optional<std::string> signature() const;
 
  private:
   struct Test {
     std::string label;
+    // With the label, it tells this test from any other.
+    std::string subject;
     std::function<bool(const Node&)> passes;
     std::function<void(const Node&, Obstacle&)> put_in_words;
     bool binds_running = false;
@@ -53,7 +60,7 @@ class FeasibilityChecker {
   void test_volume(const Cluster& cluster, const VolumeRequest& volume, std::uint32_t index);
   void test_secret_provider(const std::string& provider);
   void test_processors(const TaskGroup& group);
-  void require(std::string label, std::function<bool(const Node&)> passes, std::string lack,
+  void require(std::string label, std::function<bool(const Node&)> passes, const std::string& lack,
                std::string remedy);
 
   // The label for a node whose client lacks a field that the group sets, or null.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,17 @@ bool in_ranges(std::string_view ranges, std::int64_t port) {
     const std::vector<std::string_view> ends = split(range, '-');
     return parse_integer(trim(ends.front())) <= port && port <= parse_integer(trim(ends.back()));
   });
+}
+
+// A number that is in two of them counts twice.
+std::int64_t count_in_ranges(std::string_view ranges) {
+  std::int64_t count = 0;
+  if (ranges.empty()) return count;
+  for (const std::string_view range : split(ranges, ',')) {
+    const std::vector<std::string_view> ends = split(range, '-');
+    count += parse_integer(trim(ends.back())).value_or(0) - parse_integer(trim(ends.front())).value_or(0) + 1;
+  }
+  return count;
 }
 
 std::optional<std::uint16_t> free_number(const Port& port, const Node& node, const NodeAddress& address,
@@ -64,6 +76,17 @@ PortAsk::PortAsk(const TaskGroup& group) {
     }
   }
   std::ranges::stable_partition(wanted_, [](const Wanted& wanted) { return wanted.port->value > 0; });
+}
+
+std::int64_t PortAsk::to_spare(const Node& node) const {
+  if (wanted_.empty()) return std::numeric_limits<std::int64_t>::max();
+  if (wanted_.front().port->value > 0) return -1;
+  std::int64_t spare = static_cast<std::int64_t>(node.resources.max_dynamic_port) -
+                       node.resources.min_dynamic_port + 1 - count_in_ranges(node.reserved.networks.ports);
+  for (const NodeNetwork& network : node.resources.networks) {
+    for (const NodeAddress& address : network.addresses) spare -= count_in_ranges(address.reserved_ports);
+  }
+  return spare - std::ssize(wanted_);
 }
 
 const Port* PortAsk::assign(const Node& node, const ProposedUsage& usage, Random* random,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include "lib/model/alloc/allocation.hpp"
@@ -18,6 +19,8 @@ class PortAsk {
   explicit PortAsk(const TaskGroup& group);
 
   bool empty() const { return wanted_.empty(); }
+  // With no more than so many ports held there, it is sure of its own. Negative if it never is.
+  std::int64_t to_spare(const Node& node) const;
   // Grants them all, or returns the first that cannot be had. Without `random`, the choice is arbitrary.
   const Port* assign(const Node& node, const ProposedUsage& usage, Random* random,
                      std::vector<PortGrant>& granted) const;

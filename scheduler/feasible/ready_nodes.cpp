@@ -11,7 +11,7 @@ namespace {
 std::shared_ptr<const ReadyNodes> find_scope(const Cluster& cluster, const Job& job) {
   auto scope = std::make_shared<ReadyNodes>();
   scope->metrics.node_pool = job.node_pool;
-  scope->nodes.reserve(cluster.node_list.size());
+  scope->positions.reserve(cluster.node_list.size());
   // Neighbours are mostly in one datacenter. Its count is null if it is not the job's.
   const std::string* datacenter = nullptr;
   std::int64_t* available = nullptr;
@@ -25,7 +25,7 @@ std::shared_ptr<const ReadyNodes> find_scope(const Cluster& cluster, const Job& 
     }
     if (available == nullptr) continue;
     ++*available;
-    scope->nodes.push_back(entry);
+    scope->positions.push_back(entry->position);
   }
   for (const std::string& named : job.datacenters) {
     if (named.find('*') == std::string::npos) scope->metrics.nodes_available.try_emplace(named);
@@ -48,16 +48,18 @@ std::shared_ptr<const ReadyNodes> ready_nodes_for(PlanBuilder& builder, const Jo
   return scope;
 }
 
-void count_filtered(PlacementMetrics& metrics, const Node& node, const std::string& label) {
-  ++metrics.nodes_filtered;
-  ++metrics.constraint_filtered[label];
-  if (!node.node_class.empty()) ++metrics.class_filtered[node.node_class];
+void count_filtered(PlacementMetrics& metrics, const std::string& node_class, const std::string& label,
+                    std::int64_t nodes) {
+  metrics.nodes_filtered += nodes;
+  metrics.constraint_filtered[label] += nodes;
+  if (!node_class.empty()) metrics.class_filtered[node_class] += nodes;
 }
 
-void count_exhausted(PlacementMetrics& metrics, const Node& node, const std::string& label) {
-  ++metrics.nodes_exhausted;
-  ++metrics.dimension_exhausted[label];
-  if (!node.node_class.empty()) ++metrics.class_exhausted[node.node_class];
+void count_exhausted(PlacementMetrics& metrics, const std::string& node_class, const std::string& label,
+                     std::int64_t nodes) {
+  metrics.nodes_exhausted += nodes;
+  metrics.dimension_exhausted[label] += nodes;
+  if (!node_class.empty()) metrics.class_exhausted[node_class] += nodes;
 }
 
 }  // namespace orch::scheduler

@@ -150,14 +150,30 @@ std::vector<Shortage> ResourceAsk::shortages(const Node& node, const ProposedUsa
   return found;
 }
 
-bool ResourceAsk::may_fit(const Capacity& node, const Ledger& ledger) const {
+bool ResourceAsk::may_fit(const Capacity& node, const Capacity& held) const {
   return std::ranges::all_of(counted_resources, [&](const Resource& resource) {
     const std::int64_t capacity = node.*resource.capacity;
     const std::int64_t needed = *plain_.*resource.held;
     // The CPU of whole cores depends on the node, and one whose CPU is unmeasured has none.
     if (resource.held == &Grant::cpu && (cores_ > 0 || capacity <= 0)) return true;
-    return needed <= std::max<std::int64_t>(capacity - ledger.held().*resource.capacity, 0);
+    return needed <= std::max<std::int64_t>(capacity - held.*resource.capacity, 0);
   });
+}
+
+std::optional<Shortfall> ResourceAsk::shortfall(const NodeRoom& room) const {
+  if (!is_uniform() || room.capacity.cpu <= 0 || (room.max_allocs > 0 && room.holders >= room.max_allocs))
+    return std::nullopt;
+  Shortfall lack;
+  for (std::size_t place = 0; place < counted_resources.size(); ++place) {
+    const Resource& resource = counted_resources[place];
+    const std::int64_t needed = *plain_.*resource.held;
+    const std::int64_t free = room.capacity.*resource.capacity - room.held.*resource.capacity;
+    if (free < 0) return std::nullopt;
+    if (needed <= free) continue;
+    lack.first = std::min(lack.first, place);
+    lack.missing += Shortage{&resource, needed, free}.missing_part();
+  }
+  return lack;
 }
 
 bool ResourceAsk::could_ever_fit(const Node& node) const {
@@ -171,7 +187,7 @@ bool ResourceAsk::could_ever_fit(const Node& node) const {
 }
 
 Box<Grant> ResourceAsk::grant(const Node& node, const ProposedUsage& usage, Random& random) const {
-  if (cores_ == 0 && ports_.empty() && devices_.empty()) return plain_;
+  if (is_uniform() && ports_.empty()) return plain_;
   Grant grant = *plain_;
   grant.cpu = cpu_on(node);
   grant.tasks = task_grants_on(node);

@@ -1,10 +1,15 @@
 #pragma once
 
+#include <algorithm>
+#include <cstddef>
 #include <cstdint>
+#include <optional>
 #include <vector>
 
 #include "lib/model/alloc/allocation.hpp"
+#include "lib/model/cluster.hpp"
 #include "lib/model/node/resources.hpp"
+#include "lib/model/node/room.hpp"
 #include "lib/model/queue/amounts.hpp"
 #include "lib/model/scheduling/scheduler_config.hpp"
 #include "scheduler/feasible/devices.hpp"
@@ -29,6 +34,18 @@ struct Shortage {
   std::int64_t free = 0;
   const Port* port = nullptr;
   const DeviceRequest* device = nullptr;
+
+  double missing_part() const {
+    return static_cast<double>(needed - free) / static_cast<double>(std::max<std::int64_t>(needed, 1));
+  }
+};
+
+// What a node lacks of the counted resources.
+struct Shortfall {
+  // A place in `counted_resources`, or its size if nothing is lacking.
+  std::size_t first = counted_resources.size();
+  // The sum of Shortage::missing_part.
+  double missing = 0;
 };
 
 // What one allocation of a group needs.
@@ -40,7 +57,11 @@ class ResourceAsk {
   std::vector<Shortage> shortages(const Node& node, const ProposedUsage& usage) const;
   bool fits(const Node& node, const ProposedUsage& usage) const { return shortages(node, usage).empty(); }
   // A quick test, which may err towards yes.
-  bool may_fit(const Capacity& node, const Ledger& ledger) const;
+  bool may_fit(const Capacity& node, const Capacity& held) const;
+  // All that `shortages` would find, but for ports. Nothing if the room does not tell.
+  std::optional<Shortfall> shortfall(const NodeRoom& room) const;
+  // It takes the same amounts on every node.
+  bool is_uniform() const { return cores_ == 0 && devices_.empty(); }
   // With nothing else there, and every device healthy.
   bool could_ever_fit(const Node& node) const;
   // It must fit.
@@ -48,9 +69,12 @@ class ResourceAsk {
 
   // Whole cores count at the node's speed.
   std::int64_t cpu_on(const Node& node) const;
+  // The same, but it reads the entry only if it must.
+  std::int64_t cpu_on(const NodeEntry& node) const { return cores_ == 0 ? plain_->cpu : cpu_on(*node.node); }
   std::int64_t memory_mb() const { return plain_->memory_mb; }
   // What it takes on any node. A part of a device's name that it leaves open is "?".
   Amounts least_amounts() const;
+  const PortAsk& ports() const { return ports_; }
   const DeviceAsk& devices() const { return devices_; }
 
  private:

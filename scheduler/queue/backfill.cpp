@@ -92,6 +92,12 @@ Obstacle Backfill::obstacle_of(const Delay& delay, Wording wording) const {
   return obstacle;
 }
 
+void mark_held_nodes(const Cluster& cluster, const Hold& hold, std::vector<bool>& by_position) {
+  for (const HeldNode& held : hold.nodes) {
+    if (const NodeEntry* node = cluster.find_node(held.node_id)) by_position[node->position] = true;
+  }
+}
+
 bool extends_borrowed_time(const Cluster& cluster, const Allocation& alloc, const Job& job,
                            const TaskGroup& group, Time now) {
   const Duration old_limit = alloc.group().max_run_duration;

@@ -53,6 +53,9 @@ class Backfill {
   std::vector<Holder> ahead_;
 };
 
+// Sets the flag at the position of each of the hold's nodes.
+void mark_held_nodes(const Cluster& cluster, const Hold& hold, std::vector<bool>& by_position);
+
 // Whether the allocation went ahead of a job that still waits for its room, and would have a longer time
 // limit as one of that group.
 bool extends_borrowed_time(const Cluster& cluster, const Allocation& alloc, const Job& job,

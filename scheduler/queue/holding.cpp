@@ -25,18 +25,19 @@ constexpr std::int64_t most_nodes_held = 100;
 // many more.
 constexpr std::int64_t spare_candidates = 16;
 
-double missing_part(const ResourceAsk& ask, const NodeEntry& node) {
+double missing_at(NodeScorer& scorer, std::uint32_t position) {
+  if (const std::optional<Shortfall> lack = scorer.shortfall_at(position)) return lack->missing;
+  const NodeEntry& node = *scorer.builder.cluster.node_list[position];
   double missing = 0;
-  for (const Shortage& shortage : ask.shortages(*node.node, ProposedUsage(node.ledger)))
-    missing += 1 - static_cast<double>(shortage.free) /
-                       static_cast<double>(std::max<std::int64_t>(shortage.needed, 1));
+  for (const Shortage& shortage : scorer.ask.shortages(*node.node, ProposedUsage(node.ledger)))
+    missing += shortage.missing_part();
   return missing;
 }
 
 class HoldPlanner {
  public:
-  HoldPlanner(const Cluster& cluster, const JobEntry& entry, Time now, bool has_news)
-      : context_{now, random_},
+  HoldPlanner(const Cluster& cluster, const JobEntry& entry, Time now, bool has_news, Cache* cache)
+      : context_{.now = now, .random = random_, .cache = cache},
         builder_(cluster, entry, {}, context_),
         job_(*entry.job),
         old_(hold_of(cluster, job_)),
@@ -97,28 +98,44 @@ class HoldPlanner {
            });
   }
 
-  std::vector<const NodeEntry*> candidates(NodeScorer& scorer, std::int64_t wanted, bool in_gang) {
-    std::vector<std::pair<double, const NodeEntry*>> nearest;
-    const auto ready = ready_nodes_for(builder_, job_);
-    for (const NodeEntry* entry : ready->nodes) {
-      const Node& node = *entry->node;
-      const ProposedUsage lasting(entry->lasting);
-      if (!scorer.ask.fits(node, lasting) || scorer.filter.rejection(node) != nullptr ||
-          !scorer.properties.allows(node) || scorer.volumes.obstacle(*entry) ||
-          needs_none_on(*entry, scorer.group) || !scorer.quota_excesses(node, lasting).empty()) {
-        continue;
-      }
-      const double missing = missing_part(scorer.ask, *entry);
-      if (in_gang || (!chosen_.contains(node.id) && (has_news_ || !scorer.option(*entry, {}, false))))
-        nearest.emplace_back(is_held_already(*entry) ? 0 : missing, entry);
+  bool is_candidate(NodeScorer& scorer, const NodeEntry& entry, bool in_gang) const {
+    const Node& node = *entry.node;
+    const ProposedUsage lasting(entry.lasting);
+    if (!scorer.ask.fits(node, lasting) || !scorer.properties.allows(node) ||
+        scorer.volumes.obstacle(entry) || needs_none_on(entry, scorer.group) ||
+        !scorer.quota_excesses(node, lasting).empty()) {
+      return false;
     }
-    std::ranges::stable_sort(nearest, {}, [](const auto& one) { return one.first; });
+    return in_gang || (!chosen_.contains(node.id) && (has_news_ || !scorer.option(entry, {}, false)));
+  }
+
+  // A heap of how much each node lacks, and its position. One that is held already counts as lacking nothing.
+  std::vector<std::pair<double, std::uint32_t>> nearest_misses(NodeScorer& scorer) {
+    const Cluster& cluster = builder_.cluster;
+    std::vector<bool> is_held(cluster.rooms.size());
+    if (old_ != nullptr) mark_held_nodes(cluster, *old_, is_held);
+    std::vector<std::pair<double, std::uint32_t>> misses;
+    const auto ready = ready_nodes_for(builder_, job_);
+    for (const std::uint32_t position : ready->positions) {
+      const NodeRoom& room = cluster.rooms[position];
+      if (scorer.ask.may_fit(room.capacity, room.lasting) && scorer.verdicts.on(position).rejection.empty())
+        misses.emplace_back(is_held[position] ? 0 : missing_at(scorer, position), position);
+    }
+    std::ranges::make_heap(misses, std::greater());
+    return misses;
+  }
+
+  std::vector<const NodeEntry*> candidates(NodeScorer& scorer, std::int64_t wanted, bool in_gang) {
     // A gang must be found whole, and nodes that its other groups have taken may be of no use.
     const std::int64_t limit = wanted + spare_candidates + std::ssize(chosen_);
-    if (!has_distinct_property(job_, scorer.group)) nearest.resize(std::min(std::ssize(nearest), limit));
+    const bool takes_all = has_distinct_property(job_, scorer.group);
     std::vector<const NodeEntry*> nodes;
-    nodes.reserve(nearest.size());
-    for (const auto& [missing, node] : nearest) nodes.push_back(node);
+    for (auto misses = nearest_misses(scorer); !misses.empty() && (takes_all || std::ssize(nodes) < limit);
+         misses.pop_back()) {
+      std::ranges::pop_heap(misses, std::greater());
+      const NodeEntry* entry = builder_.cluster.node_list[misses.back().second];
+      if (is_candidate(scorer, *entry, in_gang)) nodes.push_back(entry);
+    }
     return nodes;
   }
 
@@ -161,16 +178,16 @@ std::vector<const TaskGroup*> waiting_gang(const Job& job, const Evaluation& blo
 }
 
 std::vector<HeldNode> room_to_hold(const Cluster& cluster, const JobEntry& entry, const Evaluation& blocked,
-                                   Time now, bool has_news) {
+                                   Time now, bool has_news, Cache* cache) {
   const Job& job = *entry.job;
   if (const std::vector<const TaskGroup*> gang = waiting_gang(job, blocked); !gang.empty()) {
-    HoldPlanner planner(cluster, entry, now, has_news);
+    HoldPlanner planner(cluster, entry, now, has_news, cache);
     const auto finds_room = [&](const TaskGroup* group) {
       return planner.add(*group, group->count, true) == group->count;
     };
     if (std::ranges::all_of(gang, finds_room)) return planner.nodes();
   }
-  HoldPlanner planner(cluster, entry, now, has_news);
+  HoldPlanner planner(cluster, entry, now, has_news, cache);
   std::int64_t left = most_nodes_held;
   for (const TaskGroup& group : job.groups) {
     const auto failure = blocked.failed_groups.find(group.name);
@@ -210,7 +227,8 @@ bool could_make_room(const Cluster& cluster, const Job& job, const Evaluation& b
     std::optional<FeasibilityChecker> checker;
     return std::ranges::any_of(nodes, [&](const NodeEntry* entry) {
       const Node& node = *entry->node;
-      if (!ask.may_fit(entry->capacity, entry->lasting) || !node.takes_work() || !in_scope(job, node) ||
+      const NodeRoom& room = cluster.rooms[entry->position];
+      if (!ask.may_fit(room.capacity, room.lasting) || !node.takes_work() || !in_scope(job, node) ||
           !ask.fits(node, ProposedUsage(entry->lasting))) {
         return false;
       }
@@ -221,10 +239,10 @@ bool could_make_room(const Cluster& cluster, const Job& job, const Evaluation& b
 }
 
 std::optional<Hold> choose_hold(const Cluster& cluster, const JobEntry& entry, const Evaluation& blocked,
-                                Time now, bool has_news) {
+                                Time now, bool has_news, Cache* cache) {
   if (!entry.job || entry.job->stop) return std::nullopt;
   Hold hold{entry.key.ns, entry.key.id, entry.job->revision};
-  hold.nodes = room_to_hold(cluster, entry, blocked, now, has_news);
+  hold.nodes = room_to_hold(cluster, entry, blocked, now, has_news, cache);
   const std::optional<std::uint32_t> group = hold.nodes.empty()
                                                  ? group_to_keep_quota_for(cluster, entry, blocked, now)
                                                  : hold.nodes.front().groups.front();

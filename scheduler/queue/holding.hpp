@@ -16,6 +16,6 @@ bool could_make_room(const Cluster& cluster, const Job& job, const Evaluation& b
 // for batch work to end is of no use. Room that is there already is held only if the job is yet to be tried
 // on it.
 std::optional<Hold> choose_hold(const Cluster& cluster, const JobEntry& entry, const Evaluation& blocked,
-                                Time now, bool has_news);
+                                Time now, bool has_news, Cache* cache);
 
 }  // namespace orch::scheduler

@@ -14,7 +14,7 @@ namespace orch::scheduler {
 class AttributeValues {
  public:
   // 0 for a node without it.
-  std::uint32_t number_of(const Operand& attribute, const NodeEntry& node);
+  std::uint32_t number_of(const Operand& attribute, const Cluster& cluster, std::uint32_t position);
   // Above every number that it has given.
   std::size_t size() const { return numbers_.size() + 1; }
 
@@ -33,19 +33,19 @@ class AttributeValues {
 class NodeClasses {
  public:
   // Nothing if there would be too many to gain by. Among equals, the nodes from `start` on come first.
-  static std::optional<NodeClasses> of(const NodeScorer& scorer, std::span<const NodeEntry* const> nodes,
+  static std::optional<NodeClasses> of(const NodeScorer& scorer, std::span<const std::uint32_t> positions,
                                        std::size_t start);
 
   std::size_t size() const { return classes_.size(); }
   std::optional<std::size_t> class_of(const NodeEntry& node) const;
-  // The best fit that has not been taken yet, or null.
-  const NodeEntry* take(std::size_t node_class);
+  // The position of the best fit that has not been taken yet.
+  std::optional<std::uint32_t> take(std::size_t node_class);
 
  private:
   struct Member {
     double fit;
-    std::size_t order;
-    const NodeEntry* node;
+    std::uint32_t order;
+    std::uint32_t position;
 
     bool operator<(const Member& other) const {
       return fit != other.fit ? fit < other.fit : order > other.order;

@@ -46,6 +46,7 @@ NodeScorer::NodeScorer(PlanBuilder& builder, const Job& job, const TaskGroup& gr
       filter(builder.cluster, job, group, index),
       volumes(builder, job, group, index, replaced),
       ask(group, builder.cluster.config()),
+      verdicts(builder, job, filter, ask.ports()),
       properties(builder.cluster, job, group, builder.alloc_counts()),
       quota(builder, job),
       packs(builder.cluster.config().algorithm != "spread"),
@@ -77,6 +78,11 @@ double NodeScorer::affinity_score(const Node& node) const {
   return matched / std::max(affinity_weights_, 1.0);
 }
 
+std::optional<Shortfall> NodeScorer::shortfall_at(std::uint32_t position) {
+  if (!ask.ports().empty() && !verdicts.has_ports(position)) return std::nullopt;
+  return ask.shortfall(builder.cluster.rooms[position]);
+}
+
 ProposedUsage NodeScorer::usage_for(const NodeEntry& node, const PlacementHints& hints) const {
   ProposedUsage usage = builder.usage_on(node);
   for (const Allocation* earlier : builder.predecessors_on(node, hints.previous))
@@ -103,8 +109,9 @@ std::optional<NodeOption> NodeScorer::option(const NodeEntry& node_entry, const 
     option.sum += value;
     ++option.terms;
   };
-  count(&NodeScore::binpack, fit_score(node_entry.capacity, usage.cpu() + ask.cpu_on(node),
-                                       usage.memory_mb() + ask.memory_mb(), packs));
+  count(&NodeScore::binpack,
+        fit_score(builder.cluster.rooms[node_entry.position].capacity, usage.cpu() + ask.cpu_on(node),
+                  usage.memory_mb() + ask.memory_mb(), packs));
   if (!option.victims.empty()) {
     count(&NodeScore::preemption, preemption_score(option.victims));
     option.score.columns |= NodeScore::preemption_column;
@@ -154,6 +161,10 @@ bool NodeScorer::within_quota(const NodeOption& option, const PlacementHints& hi
   ProposedUsage usage = usage_for(*option.node, hints);
   for (const Allocation* victim : option.victims) usage.release(*victim->grant);
   return quota_excesses(*option.node->node, usage).empty();
+}
+
+bool NodeScorer::is_over_quota_anywhere() {
+  return quota.applies() && ask.is_uniform() && !quota.excesses(ask.least_amounts()).empty();
 }
 
 void NodeScorer::add_quota_obstacle(const NodeEntry& node_entry, Wording wording, Obstacles& found) {

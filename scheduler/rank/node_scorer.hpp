@@ -9,6 +9,7 @@
 #include "scheduler/feasible/checker.hpp"
 #include "scheduler/feasible/property_counts.hpp"
 #include "scheduler/feasible/resources.hpp"
+#include "scheduler/feasible/verdicts.hpp"
 #include "scheduler/feasible/volumes.hpp"
 #include "scheduler/plan_builder.hpp"
 #include "scheduler/queue/backfill.hpp"
@@ -73,9 +74,13 @@ class NodeScorer {
   // answer changes with every placement, wherever that is.
   Strings quota_excesses(const Node& node, const ProposedUsage& usage);
   bool within_quota(const NodeOption& option, const PlacementHints& hints);
+  // False if that depends on the node.
+  bool is_over_quota_anywhere();
 
   // In the order of testing; empty if the node can take an allocation without preempting.
   Obstacles obstacles(const NodeEntry& node, Wording wording);
+  // All that the node lacked before this plan, if that can be told without a look at the node.
+  std::optional<Shortfall> shortfall_at(std::uint32_t position);
   // The node's usage as the allocation would find it, once its predecessor there has ended.
   ProposedUsage usage_for(const NodeEntry& node, const PlacementHints& hints) const;
   bool has_affinities() const { return !affinities_.empty(); }
@@ -94,6 +99,7 @@ class NodeScorer {
   const FeasibilityChecker filter;
   const VolumeContention volumes;
   const ResourceAsk ask;
+  Verdicts verdicts;
   PropertyCounts properties;
   QuotaRoom quota;
   // Otherwise it prefers the emptiest node.

@@ -86,7 +86,7 @@ class Placer {
     builder_.plan.queued[name] += count;
     NameMap<PlacementMetrics>& failed = builder_.plan.failed_groups;
     if (!failed.contains(name)) {
-      failed[name] = failure_metrics(scorer_, find_rejected_nodes(scorer_, builder_.cluster.node_list));
+      failed[name] = failure_metrics(scorer_, sample_rejected_nodes(scorer_));
       --count;
     }
     failed[name].coalesced_failures += count;

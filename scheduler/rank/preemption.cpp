@@ -77,18 +77,19 @@ bool may_preempt(const SchedulerConfig& config, const Job& job) {
   return job.is_batch() ? enabled.batch : enabled.service;
 }
 
-std::vector<const NodeEntry*> nodes_with_victims(const PlanBuilder& builder, const Job& job,
-                                                 std::span<const NodeEntry* const> nodes, std::size_t start) {
-  std::map<std::int64_t, std::vector<const NodeEntry*>> by_lowest;
-  for (std::size_t step = 0; step < nodes.size(); ++step) {
-    const NodeEntry* node = nodes[(start + step) % nodes.size()];
-    if (!node->priorities.empty()) by_lowest[node->priorities.begin()->first].push_back(node);
+std::vector<std::uint32_t> nodes_with_victims(const PlanBuilder& builder, const Job& job,
+                                              std::span<const std::uint32_t> positions, std::size_t start) {
+  std::map<std::int64_t, std::vector<std::uint32_t>> by_lowest;
+  for (std::size_t step = 0; step < positions.size(); ++step) {
+    const std::uint32_t position = positions[(start + step) % positions.size()];
+    const std::int64_t lowest = builder.cluster.rooms[position].lowest_priority;
+    if (lowest != NodeRoom::no_priority) by_lowest[lowest].push_back(position);
   }
   // What this plan stops is not yet in the nodes' counts.
   if (builder.plan.allocs.empty())
     by_lowest.erase(by_lowest.upper_bound(std::max<std::int64_t>(job.priority - priority_gap, 0)),
                     by_lowest.end());
-  std::vector<const NodeEntry*> found;
+  std::vector<std::uint32_t> found;
   for (const auto& [lowest, alike] : by_lowest) found.insert(found.end(), alike.begin(), alike.end());
   return found;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <span>
 #include <vector>
 
@@ -15,8 +16,8 @@ using Victims = std::vector<const Allocation*>;
 bool may_preempt(const SchedulerConfig& config, const Job& job);
 
 // Those of the nodes that may have a victim: by the lowest priority on each, and then in turn from `start`.
-std::vector<const NodeEntry*> nodes_with_victims(const PlanBuilder& builder, const Job& job,
-                                                 std::span<const NodeEntry* const> nodes, std::size_t start);
+std::vector<std::uint32_t> nodes_with_victims(const PlanBuilder& builder, const Job& job,
+                                              std::span<const std::uint32_t> positions, std::size_t start);
 
 // The least that has to end for the ask to fit; empty if nothing would do. Allocations that are
 // stopping anyway come first, then those of the lowest priority. Releases the victims from `usage`.

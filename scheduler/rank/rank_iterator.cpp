@@ -24,11 +24,11 @@ bool RankIterator::BySum::operator()(const Candidate* left, const Candidate* rig
 RankIterator::RankIterator(NodeScorer& scorer, std::int64_t wanted)
     : scorer_(scorer),
       ready_(ready_nodes_for(scorer.builder, scorer.job)),
-      window_(scorer.has_preferences() ? ready_->nodes.size() : std::max(least_window, wanted)),
-      start_(scorer.builder.context.random.below(std::max<std::size_t>(ready_->nodes.size(), 1))),
+      window_(scorer.has_preferences() ? ready_->positions.size() : std::max(least_window, wanted)),
+      start_(scorer.builder.context.random.below(std::max<std::size_t>(ready_->positions.size(), 1))),
       metrics_(ready_->metrics) {
-  if (scorer.has_preferences() && ready_->nodes.size() > small_cluster)
-    classes_ = NodeClasses::of(scorer, ready_->nodes, start_);
+  if (scorer.has_preferences() && ready_->positions.size() > small_cluster)
+    classes_ = NodeClasses::of(scorer, ready_->positions, start_);
   if (classes_) {
     shortlist();
   } else {
@@ -49,10 +49,12 @@ void RankIterator::shortlist() {
 
 // Until it has found so many more that have an option.
 void RankIterator::look_further(std::size_t node_class, std::size_t wanted) {
-  for (const NodeEntry* node = nullptr; wanted > 0 && (node = classes_->take(node_class)) != nullptr;) {
+  while (wanted > 0) {
+    const std::optional<std::uint32_t> position = classes_->take(node_class);
+    if (!position) return;
     ++looked_at_;
-    const bool is_new = !candidates_.contains(node);
-    if (look_at(*node) && is_new) --wanted;
+    const bool is_new = !candidates_.contains(&node_at(*position));
+    if (look_at(*position) && is_new) --wanted;
   }
 }
 
@@ -68,7 +70,7 @@ void RankIterator::rescore(const NodeEntry& node) {
 }
 
 bool RankIterator::widen() {
-  const std::vector<const NodeEntry*>& nodes = ready_->nodes;
+  const std::vector<std::uint32_t>& nodes = ready_->positions;
   if (looked_at_ == nodes.size()) return false;
   if (classes_) {
     for (std::size_t node_class = 0; node_class < classes_->size(); ++node_class)
@@ -76,55 +78,58 @@ bool RankIterator::widen() {
     return true;
   }
   for (std::size_t found = 0; found < window_ && looked_at_ < nodes.size(); ++looked_at_) {
-    if (look_at(*nodes[(start_ + looked_at_) % nodes.size()])) ++found;
+    if (look_at(nodes[(start_ + looked_at_) % nodes.size()])) ++found;
   }
   return true;
 }
 
 // A busy cluster is mostly full nodes, and this costs a hundredth of a look.
-bool RankIterator::is_plainly_full(const NodeEntry& node) const {
-  return ready_->nodes.size() > small_cluster && !scorer_.ask.may_fit(node.capacity, node.ledger);
+bool RankIterator::is_plainly_full(std::uint32_t position) const {
+  const NodeRoom& room = scorer_.builder.cluster.rooms[position];
+  return ready_->positions.size() > small_cluster && !scorer_.ask.may_fit(room.capacity, room.held);
 }
 
-bool RankIterator::look_at(const NodeEntry& node) {
-  if (is_plainly_full(node)) return false;
-  if (!score_node(node, {})) {
-    count_without_option(node);
+bool RankIterator::look_at(std::uint32_t position) {
+  if (is_plainly_full(position)) return false;
+  if (!scorer_.verdicts.on(position).rejection.empty() || !score_node(node_at(position), {})) {
+    count_without_option(position);
     return false;
   }
   ++metrics_.edit().nodes_evaluated;
   return true;
 }
 
-void RankIterator::count_without_option(const NodeEntry& node_entry) {
+void RankIterator::count_without_option(std::uint32_t position) {
   PlacementMetrics& metrics = metrics_.edit();
   ++metrics.nodes_evaluated;
+  const Verdict& verdict = scorer_.verdicts.on(position);
+  if (!verdict.rejection.empty()) return count_filtered(metrics, verdict.node_class, verdict.rejection);
+  const NodeEntry& node_entry = node_at(position);
   const Node& node = *node_entry.node;
-  if (const std::string* label = scorer_.filter.rejection(node)) {
-    count_filtered(metrics, node, *label);
-  } else if (scorer_.properties.host_is_taken(node)) {
-    count_filtered(metrics, node, "distinct_hosts");
+  if (scorer_.properties.host_is_taken(node)) {
+    count_filtered(metrics, node.node_class, "distinct_hosts");
   } else if (const std::optional<Obstacle> taken = scorer_.volumes.obstacle(node_entry)) {
-    count_filtered(metrics, node, taken->label);
+    count_filtered(metrics, node.node_class, taken->label);
   } else {
     const std::vector<Shortage> shortages = scorer_.ask.shortages(node, scorer_.usage_for(node_entry, {}));
-    count_exhausted(metrics, node, shortages.empty() ? std::string(held_label) : label_of(shortages.front()));
+    count_exhausted(metrics, node.node_class,
+                    shortages.empty() ? std::string(held_label) : label_of(shortages.front()));
   }
 }
 
 bool RankIterator::widen_by_preemption() {
   if (!preempting_ && may_preempt(scorer_.builder.cluster.config(), scorer_.job)) {
     preempting_ = true;
-    with_victims_ = nodes_with_victims(scorer_.builder, scorer_.job, ready_->nodes, start_);
+    with_victims_ = nodes_with_victims(scorer_.builder, scorer_.job, ready_->positions, start_);
     std::ranges::reverse(with_victims_);
   } else if (with_victims_.empty()) {
     return false;
   }
   for (std::size_t found = 0; found < window_ && !with_victims_.empty(); with_victims_.pop_back()) {
-    const NodeEntry& node = *with_victims_.back();
+    const std::uint32_t position = with_victims_.back();
     // The metrics tell why it came to preemption.
-    if (is_plainly_full(node)) count_without_option(node);
-    if (score_node(node, {})) ++found;
+    if (is_plainly_full(position)) count_without_option(position);
+    if (score_node(node_at(position), {})) ++found;
   }
   return true;
 }
@@ -132,10 +137,8 @@ bool RankIterator::widen_by_preemption() {
 // Null for a node that could never do.
 RankIterator::Candidate* RankIterator::candidate_for(const NodeEntry& node_entry) {
   if (const auto found = candidates_.find(&node_entry); found != candidates_.end()) return &found->second;
-  const Node& node = *node_entry.node;
-  if (!node.takes_work() || !in_scope(scorer_.job, node) || scorer_.filter.rejection(node) != nullptr)
-    return nullptr;
-  Candidate candidate{scorer_.properties.position_of(node), candidates_.size()};
+  if (!scorer_.verdicts.on(node_entry.position).rejection.empty()) return nullptr;
+  Candidate candidate{scorer_.properties.position_of(*node_entry.node), candidates_.size()};
   return &candidates_.emplace(&node_entry, std::move(candidate)).first->second;
 }
 
@@ -221,6 +224,7 @@ std::vector<RankIterator::Ranked> RankIterator::best_within_quota(
 }
 
 std::optional<Selection> RankIterator::best(const PlacementHints& hints, const NodeEntry* only) {
+  if (scorer_.is_over_quota_anywhere()) return std::nullopt;
   const std::vector<const NodeEntry*> special = only != nullptr ? std::vector{only} : nodes_special_to(hints);
   std::vector<const NodeEntry*> passed_over;
   std::vector<Ranked> ranked;

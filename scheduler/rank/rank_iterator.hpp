@@ -61,14 +61,17 @@ class RankIterator {
     Rank rank;
   };
 
+  const NodeEntry& node_at(std::uint32_t position) const {
+    return *scorer_.builder.cluster.node_list[position];
+  }
   void shortlist();
   void look_further(std::size_t node_class, std::size_t wanted);
   void find_runner_up(const NodeEntry& node);
   bool widen();
   bool widen_by_preemption();
-  bool is_plainly_full(const NodeEntry& node) const;
-  bool look_at(const NodeEntry& node);
-  void count_without_option(const NodeEntry& node);
+  bool is_plainly_full(std::uint32_t position) const;
+  bool look_at(std::uint32_t position);
+  void count_without_option(std::uint32_t position);
   Candidate* candidate_for(const NodeEntry& node);
   bool score_node(const NodeEntry& node, const PlacementHints& hints);
   std::vector<const NodeEntry*> nodes_special_to(const PlacementHints& hints) const;
@@ -87,7 +90,7 @@ class RankIterator {
   std::optional<NodeClasses> classes_;
   bool preempting_ = false;
   // The nodes that are yet to be looked at for victims, the next one last.
-  std::vector<const NodeEntry*> with_victims_;
+  std::vector<std::uint32_t> with_victims_;
   Box<PlacementMetrics> metrics_;
   std::unordered_map<const NodeEntry*, Candidate> candidates_;
   std::map<BucketKey, Bucket> buckets_;

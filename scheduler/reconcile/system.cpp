@@ -238,7 +238,7 @@ class SystemGroup {
   void report_failures() {
     if (group_.count == 0 || builder_.plan.unfinished || (full_.empty() && is_anywhere_)) return;
     PlacementMetrics metrics = failure_metrics(
-        scorer_, find_rejected_nodes(scorer_, full_.empty() ? builder_.cluster.node_list : full_));
+        scorer_, full_.empty() ? sample_rejected_nodes(scorer_) : find_rejected_nodes(scorer_, full_));
     metrics.coalesced_failures = std::max<std::int64_t>(std::ssize(full_) - 1, 0);
     metrics.hopeless = metrics.hopeless && !is_anywhere_;
     builder_.plan.failed_groups[group_.name] = std::move(metrics);

@@ -5,6 +5,7 @@ suites += {
       'clock_test.cpp',
       'condition_test.cpp',
       'devices_test.cpp',
+      'diagnosis_test.cpp',
       'explain_test.cpp',
       'gang_test.cpp',
       'launch_test.cpp',

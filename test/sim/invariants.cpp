@@ -67,6 +67,8 @@ void check_node(const World& world, const NodeEntry& entry) {
     if (!alloc->client_terminal()) ++priorities[alloc->terminal() ? 0 : alloc->job->priority];
   }
   if (priorities != entry.priorities) violated("the priorities on {} differ from a recount", node.name);
+  if (world.cluster().rooms.at(entry.position) != entry.room())
+    violated("the room of {} is out of date", node.name);
 }
 
 void check_done_work(const JobEntry& entry) {

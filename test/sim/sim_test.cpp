@@ -51,10 +51,12 @@ server::ScheduleFunction seeing(const std::function<void(Cluster&, const JobEntr
       if (const JobEntry* holder = cluster.find_job(hold.job_key())) copy.jobs[holder->key] = *holder;
     }
     for (auto& [id, node] : copy.nodes) {
+      node.position = static_cast<std::uint32_t>(copy.node_list.size());
       copy.node_list.push_back(&node);
       copy.node_by_id[id] = &node;
     }
     distort(copy, entry);
+    for (const NodeEntry* node : copy.node_list) copy.rooms.push_back(node->room());
     context.cache = nullptr;
     return scheduler::schedule(copy, entry, eval, context);
   };

@@ -104,7 +104,7 @@ void Evaluator::step(Turn& turn) {
     const EvalPtr eval = turn.state.eval(*id);
     if (eval && !eval->terminal()) enqueue(eval->job_key(), eval->priority);
   }
-  holds_.review(turn, blocked_);
+  holds_.review(turn, blocked_, cache_);
   if (const std::optional<JobKey> key =
           blocked_.has_news() ? blocked_.next_to_try(turn.cluster(), turn.now) : std::nullopt) {
     const JobPtr job = turn.state.job(*key);
@@ -114,7 +114,7 @@ void Evaluator::step(Turn& turn) {
   const JobKey key = ready_.first(scheduler::QueueOrder(turn.cluster(), turn.now));
   ready_.erase(key);
   run(turn, key);
-  holds_.review(turn, blocked_);
+  holds_.review(turn, blocked_, cache_);
 }
 
 void Evaluator::run(Turn& turn, const JobKey& key) {

@@ -32,10 +32,11 @@ void give_up_room(const Cluster& cluster, BlockedJobs& blocked, const Hold& hold
 }
 
 // Returns whether the job has any room to hold.
-bool renew_hold(Turn& turn, BlockedJobs& blocked, const JobEntry& entry, const HoldOffer& offer) {
+bool renew_hold(Turn& turn, BlockedJobs& blocked, const JobEntry& entry, const HoldOffer& offer,
+                scheduler::Cache& cache) {
   std::optional<Hold> chosen;
   try {
-    chosen = scheduler::choose_hold(turn.cluster(), entry, offer.eval, turn.now, offer.has_news);
+    chosen = scheduler::choose_hold(turn.cluster(), entry, offer.eval, turn.now, offer.has_news, &cache);
   } catch (const std::exception& error) {
     log::error("scheduler", "cannot hold room for job {}: {}", quote(entry.key.id), error.what());
   }
@@ -70,7 +71,7 @@ void HoldKeeper::note_plan(Turn& turn, BlockedJobs& blocked, const JobKey& key, 
   }
 }
 
-void HoldKeeper::review(Turn& turn, BlockedJobs& blocked) {
+void HoldKeeper::review(Turn& turn, BlockedJobs& blocked, scheduler::Cache& cache) {
   const Cluster& cluster = turn.cluster();
   blocked.note_prospects(cluster, changed_nodes_);
   for (const Id id : std::exchange(changed_nodes_, {})) {
@@ -85,7 +86,7 @@ void HoldKeeper::review(Turn& turn, BlockedJobs& blocked) {
     const bool stands = entry.job && scheduler::hold_of(cluster, *entry.job) != nullptr &&
                         !stale_.contains(entry.key) && !offer.is_overdue &&
                         (!was_provisional || offer.has_news);
-    if (!stands && !renew_hold(turn, blocked, entry, offer)) return false;
+    if (!stands && !renew_hold(turn, blocked, entry, offer, cache)) return false;
     if (offer.has_news && (was_provisional || !stands)) provisional_.insert(entry.key);
     holders.insert(entry.key);
     return true;

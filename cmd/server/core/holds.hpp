@@ -18,7 +18,7 @@ class HoldKeeper {
   // Call when the job's plan has been applied.
   void note_plan(Turn& turn, BlockedJobs& blocked, const JobKey& key, bool has_placed,
                  const std::set<JobKey>& kept_out_by);
-  void review(Turn& turn, BlockedJobs& blocked);
+  void review(Turn& turn, BlockedJobs& blocked, scheduler::Cache& cache);
 
  private:
   std::set<Id> changed_nodes_;

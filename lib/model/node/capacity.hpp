@@ -12,6 +12,8 @@ struct Capacity {
   std::int64_t cpu;
   std::int64_t memory_mb;
   std::int64_t disk_mb;
+
+  bool operator==(const Capacity&) const = default;
 };
 
 inline std::int64_t mhz_of_a_core(const Node& node) {

@@ -35,6 +35,7 @@ class Ledger {
   const Capacity& held() const { return held_; }
   std::int64_t holders() const { return holders_; }
   bool holds_core(std::uint16_t core) const { return cores_.contains(core); }
+  std::int64_t ports_held() const { return std::ssize(ports_); }
   bool holds_port(std::string_view host_ip, std::uint16_t port) const;
   DeviceUse device_use(std::string_view id) const;
 
