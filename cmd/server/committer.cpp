@@ -9,7 +9,7 @@
 namespace orch::server {
 namespace {
 
-constexpr std::size_t max_queued_changes = 1000;
+constexpr std::size_t max_queued_changes = 500;
 
 }  // namespace
 

@@ -1,6 +1,7 @@
 #include "cmd/server/node_service.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <utility>
@@ -11,8 +12,10 @@
 #include "lib/base/clock.hpp"
 #include "lib/base/digest.hpp"
 #include "lib/base/error.hpp"
+#include "lib/base/prefetch.hpp"
 #include "lib/base/version.hpp"
 #include "lib/reflect/record_json.hpp"
+#include "lib/reflect/run_packing.hpp"
 
 namespace orch::server {
 namespace {
@@ -47,18 +50,17 @@ NodeNews news_of(const NodeEntry& entry, Index since) {
 
 rpc::Assignments to_assignments(std::vector<NodeNews> all_news, Index index) {
   rpc::Assignments reply{index};
+  const std::array of_no_use_to_nodes = {offset_of(&Allocation::metrics), offset_of(&Allocation::scores)};
   std::map<std::uint64_t, const Job*> jobs;
   reply.nodes.reserve(all_news.size());
   for (NodeNews& news : all_news) {
     rpc::NodeAssignments& node =
         reply.nodes.emplace_back(rpc::NodeAssignments{.node_id = news.node_id, .all = std::move(news.all)});
     node.changed.reserve(news.changed.size());
+    for (const AllocPtr& alloc : news.changed) prefetch(*alloc);
     for (const AllocPtr& alloc : news.changed) {
       jobs.emplace(alloc->job_revision, alloc->job.get());
-      Allocation sent = *alloc;
-      sent.metrics.reset();
-      sent.scores = {};
-      node.changed.push_back({sent.id, sent.terminal(), pack(sent)});
+      node.changed.push_back({alloc->id, alloc->terminal(), pack_without(*alloc, of_no_use_to_nodes)});
     }
   }
   for (const auto& [revision, job] : jobs)
@@ -144,16 +146,20 @@ rpc::Assignments answer(Server& server, const rpc::AwaitAssignments& request, st
 
 rpc::Stored answer(Server& server, rpc::Report request) {
   // Many small turns, so that a flood of reports does not hold up other requests.
-  constexpr std::size_t reports_a_turn = 1000;
+  constexpr std::size_t reports_a_turn = 500;
   Strings hashes;
   for (const rpc::NodeReports& reports : request.nodes) hashes.push_back(hash_secret(reports.node.secret));
   rpc::Stored stored;
+  std::vector<Id> ids;
   for (std::size_t next = 0; next < hashes.size();) {
     const auto record_some = [&](Turn& turn) {
       for (std::size_t done = 0; next < hashes.size() && done < reports_a_turn; ++next) {
         auto& [node, reports] = request.nodes[next];
         authenticate_node(turn.state, node.node_id, hashes[next]);
         mark_heard_from(turn, node.node_id);
+        ids.clear();
+        for (const AllocReport& report : reports) ids.push_back(report.id);
+        turn.state.prefetch_allocs(ids);
         for (AllocReport& report : reports) record_report(turn, node.node_id, std::move(report));
         done += reports.size();
       }

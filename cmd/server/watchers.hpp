@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <mutex>
@@ -24,8 +26,13 @@ class Watchers : public std::enable_shared_from_this<Watchers> {
 
   void wake(const std::unordered_set<Watcher*>& watchers);
 
+  std::uint32_t& count_of(Topic topic) { return counts_[topic % counts_.size()]; }
+
   std::mutex mutex_;
   std::unordered_map<Topic, std::unordered_set<Watcher*>> by_topic_;
+  // How many keys of `by_topic_` end in each number. Most topics have no watcher, and this says so from the
+  // cache.
+  std::array<std::uint32_t, 1 << 14> counts_{};
 };
 
 }  // namespace orch::server

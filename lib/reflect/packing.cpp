@@ -5,7 +5,7 @@
 
 #include "lib/base/error.hpp"
 #include "lib/base/formats/json.hpp"
-#include "lib/reflect/run_unpacker.hpp"
+#include "lib/reflect/run_packing.hpp"
 
 namespace orch {
 namespace {
@@ -24,6 +24,26 @@ class Packer {
   void write_all(View value) {
     write(value);
     out_.resize(size_);
+  }
+
+  // A record, but for the fields for which `takes_over` returns true.
+  template <typename TakesOver>
+  void write_all(View record, const TakesOver& takes_over) {
+    for (const Field& field : record.fields()) {
+      if (!takes_over(field)) write_field(record, field);
+    }
+    write_size(0);
+    out_.resize(size_);
+  }
+
+  void write_shared(View record, const Field& field, SharedField& last) {
+    const View box = record.member(field);
+    const void* value = box.size() == 0 ? nullptr : &box.at(0).as<char>();
+    if (value != nullptr && value == last.value) return write_bytes(last.bytes);
+    const std::size_t start = size_;
+    write_field(record, field);
+    last.value = value;
+    last.bytes.assign(out_, start, size_ - start);
   }
 
  private:
@@ -50,13 +70,15 @@ class Packer {
     }
   }
 
+  [[gnu::always_inline]] void write_field(View record, const Field& field) {
+    const std::size_t before = size_;
+    write_bytes({reinterpret_cast<const char*>(&field.tag), tag_size});
+    if (!write(record.member(field)) && !record.is_given(field)) size_ = before;
+  }
+
   bool write_record(View record) {
     const std::size_t start = size_;
-    for (const Field& field : record.fields()) {
-      const std::size_t before = size_;
-      write_bytes({reinterpret_cast<const char*>(&field.tag), tag_size});
-      if (!write(record.member(field)) && !record.is_given(field)) size_ = before;
-    }
+    for (const Field& field : record.fields()) write_field(record, field);
     const bool has_fields = size_ != start;
     write_size(0);
     return has_fields;
@@ -313,16 +335,35 @@ std::string pack(View value) {
   return out;
 }
 
+void pack_in_run(View record, std::span<SharedField> fields, std::string& out) {
+  Packer packer(out);
+  packer.write_all(record, [&](const Field& field) {
+    const auto shared = std::ranges::find(fields, field.offset, &SharedField::offset);
+    if (shared != fields.end()) packer.write_shared(record, field, *shared);
+    return shared != fields.end();
+  });
+}
+
+std::string pack_without(View record, std::span<const std::size_t> offsets) {
+  std::string out;
+  Packer(out).write_all(record,
+                        [&](const Field& field) { return std::ranges::count(offsets, field.offset) > 0; });
+  return out;
+}
+
 void unpack(std::string_view bytes, Ref target) { Unpacker(bytes).read_all(target); }
 
 void unpack_member(std::string_view bytes, const Table& table, std::size_t offset, Ref target) {
-  Unpacker(bytes).read_only(table, offset, target);
+  // A search for the tag is quicker than skipping all that a record without the field has.
+  const std::string_view tag(reinterpret_cast<const char*>(&table.by_offset(offset)->tag), tag_size);
+  if (bytes.find(tag) != std::string_view::npos) Unpacker(bytes).read_only(table, offset, target);
 }
 
 SharedBytes pack_held(View value) {
   const bool is_record = value.kind() == Kind::record;
   if (!is_record && value.size() == 0) return {};
-  std::string bytes(is_record ? 1 : 0, '\1');
+  thread_local std::string bytes;
+  bytes.assign(is_record ? 1 : 0, '\1');
   pack(value, bytes);
   return SharedBytes(bytes);
 }

@@ -5,7 +5,7 @@
 #include <string_view>
 
 #include "lib/model/alloc/allocation.hpp"
-#include "lib/reflect/run_unpacker.hpp"
+#include "lib/reflect/run_packing.hpp"
 
 namespace orch {
 

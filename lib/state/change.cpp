@@ -1,8 +1,10 @@
 #include "lib/state/change.hpp"
 
 #include <algorithm>
+#include <array>
 
 #include "lib/reflect/packing.hpp"
+#include "lib/reflect/run_packing.hpp"
 #include "lib/state/record_types.hpp"
 
 namespace orch {
@@ -65,11 +67,16 @@ Batch pack_changes(std::span<const ChangeSet> sets) {
   std::stable_sort(changes.begin(), changes.end(),
                    [](const Change* left, const Change* right) { return left->row < right->row; });
   std::string buffer;
+  std::array shared = {SharedField{offset_of(&Allocation::grant)},
+                       SharedField{offset_of(&Allocation::metrics)}};
+  batch.rows.reserve(changes.size());
   for (std::size_t position = 0; position < changes.size(); ++position) {
     const Change& change = *changes[position];
     if (position + 1 < changes.size() && changes[position + 1]->row == change.row) continue;
     buffer.clear();
-    if (change.after) pack(record_of(change), buffer);
+    if (change.after)
+      pack_in_run(record_of(change), change.kind == RecordKind::alloc ? shared : std::span<SharedField>(),
+                  buffer);
     batch.rows.push_back({change.row, change.kind, buffer});
   }
   return batch;

@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <cstddef>
 #include <iterator>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "lib/base/id.hpp"
+#include "lib/base/prefetch.hpp"
 
 namespace orch {
 
@@ -68,6 +70,12 @@ class IdMap {
     return place != bucket.end() && place->first == id ? &place->second : nullptr;
   }
   T* find(Id id) { return const_cast<T*>(std::as_const(*this).find(id)); }
+
+  // Makes the look-ups of these few that follow quick.
+  void prefetch(std::span<const Id> ids) const {
+    for (const Id id : ids) orch::prefetch(buckets_[bucket_of(id)]);
+    for (const Id id : ids) orch::prefetch(std::span(buckets_[bucket_of(id)]));
+  }
 
   T& operator[](Id id) {
     if (T* found = find(id)) return *found;

@@ -41,6 +41,10 @@ SqliteStore::SqliteStore(const std::string& path, Copies copies, const HistoryLi
   state_file::prepare(database_);
   if (copies == Copies::only_here) check_nothing_lost();
   mark_.create();
+  pages_checked_ = std::async(std::launch::async, [path] {
+    sqlite::Database database(path, sqlite::Database::Access::read);
+    state_file::check_pages(database);
+  });
 }
 
 void SqliteStore::check_nothing_lost() {
@@ -56,10 +60,13 @@ void SqliteStore::check_nothing_lost() {
 
 std::unique_ptr<State> SqliteStore::load() {
   StateLoader loader(database_.path());
-  return loader.finish(state_file::read_rows(database_, std::bind_front(&StateLoader::add, &loader)).index);
+  const Index index = state_file::read_rows(database_, std::bind_front(&StateLoader::add, &loader)).index;
+  pages_checked_.get();
+  return loader.finish(index);
 }
 
 state_file::LastCommit SqliteStore::verify() {
+  pages_checked_.get();
   return state_file::read_rows(database_, [](std::uint64_t, RecordKind, std::string_view) {});
 }
 
@@ -76,6 +83,7 @@ std::pair<Batch, std::string> SqliteStore::dump(const std::string& path) {
 }
 
 void SqliteStore::commit(const Batch& batch, std::string_view position) {
+  pages_checked_.get();
   state_file::write(database_, batch, position, history_limits_);
   mark_.set(batch.index);
 }
@@ -87,6 +95,7 @@ HistoryPage SqliteStore::history(const HistoryQuery& query) const {
 }
 
 void SqliteStore::add_to_history(std::span<const FinishedTask> tasks) {
+  pages_checked_.get();
   database_.transaction("BEGIN IMMEDIATE",
                         [&] { history_table::append(database_, tasks, history_limits_, wall_clock()); });
 }

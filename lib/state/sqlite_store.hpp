@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <future>
 #include <memory>
 #include <span>
 #include <string>
@@ -47,6 +48,8 @@ class SqliteStore : public Store {
   const HistoryLimits history_limits_;
   CommitMark mark_;
   sqlite::Database database_;
+  // It takes about as long as loading, so the two are done side by side. Nothing is written before its end.
+  std::shared_future<void> pages_checked_;
 };
 
 }  // namespace orch

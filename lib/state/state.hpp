@@ -61,6 +61,8 @@ class State {
   EvalPtr eval(Id id) const;
   DeploymentPtr deployment(Id id) const;
 
+  // Makes reading and replacing these few allocations quick, among so many that none is in the cache.
+  void prefetch_allocs(std::span<const Id> ids) const;
   // Those of an erased node too.
   std::span<const AllocPtr> allocs_on(Id node_id) const;
   const IdMap<AllocSlot>& allocs() const { return allocs_; }
@@ -86,6 +88,7 @@ class State {
   // Its job's version must be here.
   AllocPtr put(std::shared_ptr<Allocation> alloc);
   AllocPtr put(Allocation alloc) { return put(new_allocation(std::move(alloc))); }
+  void put(std::span<std::shared_ptr<Allocation>> allocs);
   void erase_alloc(Id id);
   // They leave with this turn's change-set, and are no part of the state.
   void pass_to_history(Id alloc, NameMap<OutputEnd> ends) { output_ends_[alloc] = std::move(ends); }

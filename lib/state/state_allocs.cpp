@@ -10,6 +10,8 @@
 namespace orch {
 namespace {
 
+constexpr std::size_t prefetched_together = 32;
+
 template <typename T>
 void replace_with_last(std::vector<T>& items, std::size_t position) {
   items[position] = items.back();
@@ -55,6 +57,13 @@ AllocPtr State::alloc(Id id) const {
   return slot == nullptr ? nullptr : slot->record;
 }
 
+void State::prefetch_allocs(std::span<const Id> ids) const {
+  allocs_.prefetch(ids);
+  for (const Id id : ids) {
+    if (const AllocSlot* slot = allocs_.find(id)) prefetch(*slot->record);
+  }
+}
+
 std::span<const AllocPtr> State::allocs_on(Id node_id) const {
   for (const std::map<Id, NodeEntry>* nodes : {&cluster_.nodes, &departed_}) {
     if (const auto found = nodes->find(node_id); found != nodes->end()) return found->second.allocs;
@@ -78,6 +87,19 @@ AllocPtr State::put(std::shared_ptr<Allocation> alloc) {
   AllocPtr record = std::move(alloc);
   install(record);
   return record;
+}
+
+void State::put(std::span<std::shared_ptr<Allocation>> allocs) {
+  std::vector<Id> ahead;
+  for (std::size_t next = 0; next < allocs.size(); ++next) {
+    if (next % prefetched_together == 0) {
+      ahead.clear();
+      for (const auto& alloc : allocs.subspan(next, std::min(prefetched_together, allocs.size() - next)))
+        ahead.push_back(alloc->id);
+      prefetch_allocs(ahead);
+    }
+    put(std::move(allocs[next]));
+  }
 }
 
 void State::install(const AllocPtr& alloc) {

@@ -192,16 +192,19 @@ void create(const std::string& path) {
 
 void prepare(Database& database) {
   const std::int64_t stated = check_header(database);
-  // Checksums do not cover the list of free pages, and a fault in that would have records overwritten.
-  if (const std::string verdict = database.text("PRAGMA quick_check(1)"); verdict != "ok")
-    fail_damaged(database.path(), printable(split(verdict, '\n').back()));
+  if (stated != format || !history_table::exists(database)) check_pages(database);
   // Checkpoints are left to the connection that commits. Before 3.51.3, SQLite corrupts a database when
-  // another connection's checkpoint overlaps a commit.
+  // another connection's checkpoint overlaps a commit. They are small, as every reply waits for one.
   database.execute(
-      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 1000;"
+      "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA wal_autocheckpoint = 250;"
       "PRAGMA journal_size_limit = 41943040; BEGIN IMMEDIATE; ROLLBACK");
   if (stated == 1) migrate_format_1(database);
   history_table::create_if_missing(database);
+}
+
+void check_pages(Database& database) {
+  if (const std::string verdict = database.text("PRAGMA quick_check(1)"); verdict != "ok")
+    fail_damaged(database.path(), printable(split(verdict, '\n').back()));
 }
 
 LastCommit read_last_commit(Database& database) {

@@ -26,8 +26,11 @@ struct LastCommit {
 
 // The file appears whole or not at all, so an empty one is always damage.
 void create(const std::string& path);
-// Checks its structure and migrates an earlier format. One of a newer format is refused untouched.
+// Migrates an earlier format. One of a newer format is refused untouched.
 void prepare(sqlite::Database& database);
+// Reads all of it. Checksums do not cover the list of free pages, and a fault in that would have records
+// overwritten, so this must pass before anything is written.
+void check_pages(sqlite::Database& database);
 
 LastCommit read_last_commit(sqlite::Database& database);
 using RowVisitor = std::function<void(std::uint64_t number, RecordKind kind, std::string_view data)>;

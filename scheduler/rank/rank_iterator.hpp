@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <map>
 #include <memory>
+#include <memory_resource>
 #include <optional>
 #include <set>
 #include <tuple>
@@ -45,7 +46,7 @@ class RankIterator {
   struct BySum {
     bool operator()(const Candidate* left, const Candidate* right) const;
   };
-  using Bucket = std::set<const Candidate*, BySum>;
+  using Bucket = std::pmr::set<const Candidate*, BySum>;
   using BucketKey = std::tuple<PropertyCounts::Position, int, bool>;
 
   struct Candidate {
@@ -92,8 +93,9 @@ class RankIterator {
   // The nodes that are yet to be looked at for victims, the next one last.
   std::vector<std::uint32_t> with_victims_;
   Box<PlacementMetrics> metrics_;
-  std::unordered_map<const NodeEntry*, Candidate> candidates_;
-  std::map<BucketKey, Bucket> buckets_;
+  std::pmr::monotonic_buffer_resource memory_;
+  std::pmr::unordered_map<const NodeEntry*, Candidate> candidates_{&memory_};
+  std::pmr::map<BucketKey, Bucket> buckets_{&memory_};
 };
 
 }  // namespace orch::scheduler

@@ -9,12 +9,27 @@
 #include "lib/base/waiting.hpp"
 
 namespace orch::bench {
+namespace {
+
+constexpr Duration calm_spell = 250ms;
+
+// What the meter read when it had all but stopped.
+double once_calm(const std::function<double()>& cpu_seconds) {
+  constexpr double calm_cpu_seconds = 0.012;
+  double last = 0;
+  for (double before = -1; (last = cpu_seconds()) - before > calm_cpu_seconds; before = last)
+    std::this_thread::sleep_for(calm_spell);
+  return last;
+}
+
+}  // namespace
 
 Probe::Probe(const Subject& subject)
     : thread_([this, &subject](const std::stop_token& stop) {
         while (sleep_for(10ms, stop)) {
           const double taken = seconds_for([&] { subject.get("/v1/namespace/default"); });
           slowest_ms_ = std::max<double>(slowest_ms_, taken * 1000);
+          ++reads_;
         }
       }) {}
 
@@ -32,19 +47,25 @@ double cpu_seconds_of(pid_t pid) {
 }
 
 void await_calm(const Subject& subject) {
-  constexpr double calm_cpu_seconds = 0.012;
-  for (double before = -1, now = 0; (now = cpu_seconds_of(subject.pid())) - before > calm_cpu_seconds;
-       before = now)
-    std::this_thread::sleep_for(250ms);
+  once_calm([&] { return cpu_seconds_of(subject.pid()); });
 }
 
 Cost cost_of(const Subject& subject, const std::function<void()>& work) {
   await_calm(subject);
   const Probe probe(subject);
-  const double before = cpu_seconds_of(subject.pid());
+  const auto sample = [&] {
+    return std::pair(cpu_seconds_of(subject.pid()), static_cast<double>(probe.reads()));
+  };
+  const auto at_rest = sample();
+  std::this_thread::sleep_for(2 * calm_spell);
+  const auto start = sample();
+  const double a_read = (start.first - at_rest.first) / (start.second - at_rest.second);
+  const auto so_far = [&] {
+    const auto [cpu_seconds, reads] = sample();
+    return cpu_seconds - start.first - a_read * (reads - start.second);
+  };
   work();
-  await_calm(subject);
-  return {cpu_seconds_of(subject.pid()) - before, probe.slowest_ms()};
+  return {once_calm(so_far), probe.slowest_ms()};
 }
 
 SimulatedNodes::SimulatedNodes(const Product& orch, const Subject& subject, std::int64_t count,

@@ -15,9 +15,11 @@ class Probe {
  public:
   explicit Probe(const Subject& subject);
   double slowest_ms() const { return slowest_ms_; }
+  std::int64_t reads() const { return reads_; }
 
  private:
   std::atomic<double> slowest_ms_ = 0;
+  std::atomic<std::int64_t> reads_ = 0;
   std::jthread thread_;
 };
 
@@ -31,7 +33,7 @@ struct Cost {
 double cpu_seconds_of(pid_t pid);
 // Until the server has had next to nothing to do for a while.
 void await_calm(const Subject& subject);
-// Of the work and all that follows from it. The probe's reads are included.
+// Of the work and all that follows from it, less what the probe's reads would cost a server at rest.
 Cost cost_of(const Subject& subject, const std::function<void()>& work);
 
 // Nodes of `orch node simulate` in 20 racks, until this is dropped.

@@ -39,13 +39,15 @@ Figures operations_on(const Product& orch, std::int64_t nodes) {
   measure("search by a part of a name", 20, [&](int) {
     subject.send("PUT", "/v1/search/fuzzy", Value::Object{{"Text", "ller-12"}, {"Context", "all"}});
   });
-  measure("queue a job", 50, [&](int run) {
-    subject.submit({.id = fmt::format("late-{}", run), .type = "batch", .cpu = 30'000, .priority = 20});
+  measure("queue a job of a new size", 50, [&](int run) {
+    subject.submit({.id = fmt::format("late-{}", run), .type = "batch", .cpu = 30'001 + run, .priority = 20});
   });
   measure("list the queue", 20, [&](int) { subject.get("/v1/queue"); });
   measure("preempt for a job", 50, [&](int run) {
     subject.await_placed(subject.submit({.id = fmt::format("urgent-{}", run), .cpu = 6400, .priority = 90}));
   });
+  // Or all the old evaluations would be collected along with the stopped jobs.
+  subject.send("PUT", "/v1/system/gc");
   measure("stop a job", 50, [&](int run) { subject.send("DELETE", fmt::format("/v1/job/filler-{}", run)); });
   measure("collect those 50", 1, [&](int) { subject.send("PUT", "/v1/system/gc"); });
   insist(subject.http().send({.target = "/v1/job/filler-0"}).status == 404, "the stopped jobs are gone");

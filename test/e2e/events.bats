@@ -75,6 +75,10 @@ search() { api "/v1/search${3-}" -d "$1" | jq -c "$2"; }
 @test "a fuzzy search looks inside names and jobs" {
   equal "$(search '{"Text": "FRONT", "Context": "jobs"}' .Matches /fuzzy)" '{"services":[{"ID":"storefront","Scope":["default","shop","main"]}]}'
   equal "$(search '{"Text": "hop", "Context": "all"}' '.Matches | [.jobs[].ID, .allocs[].ID]' /fuzzy)" '["shop","shop.main[0]"]'
+  for text in 'P.Ma' 'main[0' '0]'; do
+    equal "$(search "{\"Text\": \"$text\", \"Context\": \"allocs\"}" '[.Matches.allocs[].ID]' /fuzzy)" '["shop.main[0]"]'
+  done
+  equal "$(search '{"Text": "main[1", "Context": "allocs"}' .Matches /fuzzy)" '{}'
   prints 'at least 2 characters' api /v1/search/fuzzy -d '{"Text": "s"}'
 }
 

@@ -159,7 +159,7 @@ TEST_CASE("a large job is stopped, and then collected, a part a turn") {
   REQUIRE(allocs.size() == 2500);
   rig.write([](Turn& turn) { server::stop_job(turn, {"default", "large"}, {}); });
   CHECK(rig.live("large").empty());
-  CHECK(largest_plan == 1000);
+  CHECK(largest_plan == 500);
 
   rig.write([&](Turn& turn) {
     for (const AllocPtr& alloc : allocs)

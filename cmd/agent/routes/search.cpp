@@ -1,6 +1,9 @@
 #include <algorithm>
+#include <cctype>
 #include <functional>
+#include <initializer_list>
 #include <map>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -33,6 +36,13 @@ struct Query {
   }
 };
 
+// Where `text`, which is in lower case, first comes in the name.
+std::optional<std::size_t> find_in_any_case(std::string_view name, std::string_view text) {
+  const auto found = std::ranges::search(
+      name, text, {}, [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
+  return found.empty() ? std::nullopt : std::optional<std::size_t>(found.begin() - name.begin());
+}
+
 // `name` is what a fuzzy search looks at, and `scope` leads to the thing.
 struct SearchItem {
   std::string id;
@@ -41,7 +51,8 @@ struct SearchItem {
   const Job* job = nullptr;
 };
 
-// Is shown each thing that the caller may see, in order of ID, until it returns false.
+// Is shown each thing that the caller may see, until it returns false. Those with a prefix come in order of
+// ID.
 using Visit = std::function<bool(const SearchItem&)>;
 
 // Where a walk through a large table goes on.
@@ -57,6 +68,8 @@ struct Walk {
   const State& state;
   std::string ns;
   std::string_view prefix;
+  // In a fuzzy search: what is sought, in lower case.
+  std::string_view text;
   const Visit& visit;
   WalkCursor& cursor;
 
@@ -93,10 +106,31 @@ bool walk_jobs(const Walk& walk) {
       });
 }
 
+SearchItem item_of(const Allocation& alloc) {
+  return {alloc.id.str(), alloc.name(), {alloc.job->ns, alloc.id.str()}};
+}
+
 std::optional<SearchItem> alloc_item(const Walk& walk, const State::AllocSlot& slot) {
-  const Allocation& alloc = *slot.record;
-  if (!walk.includes(alloc.job->ns)) return std::nullopt;
-  return SearchItem{alloc.id.str(), alloc.name(), {alloc.job->ns, alloc.id.str()}};
+  return walk.includes(slot.record->job->ns) ? std::optional(item_of(*slot.record)) : std::nullopt;
+}
+
+// A name is JOB.GROUP[INDEX], so unless the text could reach into the index, whole groups match or do not.
+bool walk_allocs(const Walk& walk) {
+  if (walk.text.find_first_not_of("0123456789") == std::string_view::npos ||
+      walk.text.find_first_of("[]") != std::string_view::npos)
+    return walk.by_id(walk.state.allocs(), alloc_item);
+  const auto visit_job = [&](const JobKey& key, const JobEntry& entry) {
+    for (const GroupCount& count : entry.counts) {
+      if (!find_in_any_case(key.id + "." + count.group, walk.text) || !walk.includes(key.ns)) continue;
+      for (const AllocPtr& alloc : entry.allocs) {
+        const bool is_counted =
+            alloc->job->create_index == count.job_create_index && alloc->group().name == count.group;
+        if (is_counted && !walk.visit(item_of(*alloc))) return false;
+      }
+    }
+    return true;
+  };
+  return server::scan_slice(walk.state.cluster().jobs, walk.cursor.job, visit_job);
 }
 
 template <typename T>
@@ -161,8 +195,7 @@ struct Context {
 
 constexpr Context contexts[] = {
     {"jobs", Area::ns, "list-jobs,read-job", walk_jobs},
-    {"allocs", Area::ns, "read-job",
-     [](const Walk& walk) { return walk.by_id(walk.state.allocs(), alloc_item); }},
+    {"allocs", Area::ns, "read-job", walk_allocs},
     {"evals", Area::ns, "read-job",
      [](const Walk& walk) { return walk.by_id(walk.state.evals(), nameless_item<Evaluation>); }, false},
     {"deployment", Area::ns, "read-job",
@@ -208,7 +241,7 @@ struct Findings {
 };
 
 // `start_over` forgets what has been visited.
-void walk_context(Call& call, const Context& context, std::string_view prefix,
+void walk_context(Call& call, const Context& context, std::string_view prefix, std::string_view text,
                   const std::function<void()>& start_over, const Visit& visit) {
   WalkCursor cursor;
   const auto begin = [&](const State& state) {
@@ -217,7 +250,7 @@ void walk_context(Call& call, const Context& context, std::string_view prefix,
     return state.index();
   };
   call.read({}, begin, [&](const State& state) {
-    return context.walk({call, state, call.ns(), prefix, visit, cursor});
+    return context.walk({call, state, call.ns(), prefix, text, visit, cursor});
   });
 }
 
@@ -238,7 +271,7 @@ Strings ids_with_prefix(Call& call, const Context& context, std::string_view pre
     ids.push_back(item.id);
     return ids.size() <= prefix_limit;
   };
-  walk_context(call, context, prefix, [&] { ids.clear(); }, visit);
+  walk_context(call, context, prefix, "", [&] { ids.clear(); }, visit);
   findings.truncations.set(context.name, ids.size() > prefix_limit);
   ids.resize(std::min(ids.size(), prefix_limit));
   return ids;
@@ -257,12 +290,13 @@ class FuzzyMatches {
  public:
   explicit FuzzyMatches(std::string_view text) : text_(to_lower(text)) {}
 
-  void offer(std::string_view kind, const std::string& name, const Strings& scope) {
-    const std::size_t position = to_lower(name).find(text_);
-    if (position == std::string::npos || ++count_ > fuzzy_limit) return;
+  template <typename Scope = std::initializer_list<std::string_view>>
+  void offer(std::string_view kind, const std::string& name, const Scope& scope) {
+    const std::optional<std::size_t> position = find_in_any_case(name, text_);
+    if (!position || ++count_ > fuzzy_limit) return;
     Value match = Object{{"ID", name}};
-    if (!scope.empty()) match.set("Scope", scope);
-    ranked_.emplace(std::tuple(kind, position, name.size(), name), std::move(match));
+    if (scope.size() > 0) match.set("Scope", Strings(scope.begin(), scope.end()));
+    ranked_.emplace(std::tuple(kind, *position, name.size(), name), std::move(match));
   }
 
   void offer_parts(const Job& job) {
@@ -270,7 +304,7 @@ class FuzzyMatches {
       offer("groups", group.name, {job.ns, job.id});
       for (const Service& service : group.services)
         offer("services", service.name, {job.ns, job.id, group.name});
-      for (const Task& task : group.tasks) offer_parts(task, {job.ns, job.id, group.name});
+      for (const Task& task : group.tasks) offer_parts(job, group, task);
     }
   }
 
@@ -282,9 +316,9 @@ class FuzzyMatches {
   }
 
  private:
-  void offer_parts(const Task& task, Strings scope) {
-    offer("tasks", task.name, scope);
-    scope.push_back(task.name);
+  void offer_parts(const Job& job, const TaskGroup& group, const Task& task) {
+    offer("tasks", task.name, {job.ns, job.id, group.name});
+    const std::initializer_list<std::string_view> scope = {job.ns, job.id, group.name, task.name};
     for (const Service& service : task.services) offer("services", service.name, scope);
     for (const auto& [kind, key] :
          {std::pair("images", "image"), std::pair("commands", "command"), std::pair("classes", "class")}) {
@@ -314,7 +348,7 @@ http::Response search_fuzzily(Call& call) {
       if (item.job != nullptr) found.offer_parts(*item.job);
       return !found.is_truncated();
     };
-    walk_context(call, context, "", [&] { found = FuzzyMatches(query.text); }, visit);
+    walk_context(call, context, "", to_lower(query.text), [&] { found = FuzzyMatches(query.text); }, visit);
     found.add_to(findings.matches);
     findings.truncations.set(context.name, found.is_truncated());
   });

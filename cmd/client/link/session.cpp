@@ -101,14 +101,15 @@ void Session::fetch_assignments(const std::stop_token& stop) {
   since_ = assignments.index;
 }
 
-void Session::report(const rpc::Credential& node, AllocReport report) {
+void Session::report(const rpc::Credential& node, const AllocReport& report) {
   const Id alloc = report.id;
+  Packed<AllocReport> packed = report;
   const std::lock_guard lock(mutex_);
   if (queue_.empty()) changed_.notify_all();
   Unsent& unsent = unsent_[alloc];
   if (unsent.first == 0) queue_.push_back(alloc);
   ++reports_made_;
-  unsent = {node, std::move(report), unsent.first == 0 ? reports_made_ : unsent.first, reports_made_};
+  unsent = {node, std::move(packed), unsent.first == 0 ? reports_made_ : unsent.first, reports_made_};
 }
 
 // What gathers while one call is under way makes the next batch.
@@ -122,7 +123,7 @@ void Session::send_reports(const std::stop_token& stop) {
     const Unsent& unsent = unsent_.at(alloc);
     rpc::NodeReports& reports = by_node[unsent.node.node_id];
     reports.node = unsent.node;
-    reports.allocs.push_back(unsent.report);
+    reports.allocs.push_back(unsent.report.get());
     sent.emplace_back(alloc, unsent.last);
   }
   lock.unlock();

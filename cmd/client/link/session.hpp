@@ -42,7 +42,7 @@ class Session {
   bool await_registration(const std::stop_token& stop);
   void register_again();
   // Returns at once. It replaces an earlier report on that allocation which is not yet sent.
-  void report(const rpc::Credential& node, AllocReport report);
+  void report(const rpc::Credential& node, const AllocReport& report);
   // Waits, though not long, until the server has stored all reports so far.
   void await_reports(const std::stop_token& stop);
   bool has_unsent_report(Id alloc) const;
@@ -54,7 +54,7 @@ class Session {
  private:
   struct Unsent {
     rpc::Credential node;
-    AllocReport report;
+    Packed<AllocReport> report;
     // Reports are numbered. This one stands for all on its allocation from `first` to `last`.
     std::uint64_t first = 0;
     std::uint64_t last = 0;

@@ -123,7 +123,7 @@ Operation AllocRunner::begin(const effect::Report& report) {
     has_failed_ = true;
     sent.output_ends = output_of_failure(sent);
   }
-  state_.context.session.report(state_.context.credential, std::move(sent));
+  state_.context.session.report(state_.context.credential, sent);
   return {};
 }
 

@@ -11,6 +11,7 @@
 #include "cmd/server/operations/namespaces.hpp"
 #include "cmd/server/operations/services.hpp"
 #include "lib/base/error.hpp"
+#include "lib/base/prefetch.hpp"
 #include "lib/model/scheduling/deployment_rules.hpp"
 #include "lib/reflect/record.hpp"
 #include "scheduler/reconcile/reschedule.hpp"
@@ -74,7 +75,11 @@ Survey survey(const Cluster& cluster, const Deployment& stored) {
   const TaskGroup* run = nullptr;
   auto group = result.deployment.groups.end();
   auto found = result.findings.end();
-  for (const AllocPtr& alloc : cluster.find_job(stored.job_key())->allocs) {
+  constexpr std::size_t read_ahead = 8;
+  const std::vector<AllocPtr>& allocs = cluster.find_job(stored.job_key())->allocs;
+  for (std::size_t next = 0; next < allocs.size(); ++next) {
+    if (next + read_ahead < allocs.size()) prefetch(*allocs[next + read_ahead]);
+    const AllocPtr& alloc = allocs[next];
     if (run != &alloc->group()) {
       run = &alloc->group();
       group = result.deployment.groups.find(run->name);

@@ -167,11 +167,11 @@ void Evaluator::apply(Turn& turn, const Round& round, scheduler::Plan& plan) {
   for (const std::shared_ptr<Deployment>& deployment : plan.deployments)
     turn.state.put(std::move(*deployment));
   std::set<JobKey> victims;
-  for (std::shared_ptr<Allocation>& alloc : plan.allocs) {
+  for (const std::shared_ptr<Allocation>& alloc : plan.allocs) {
     if (alloc->desired == DesiredStatus::evict && alloc->job->key() != round.entry.key)
       victims.insert(alloc->job->key());
-    turn.state.put(std::move(alloc));
   }
+  turn.state.put(plan.allocs);
   for (Evaluation& followup : plan.followups) {
     if (!followup.previous_eval) followup.previous_eval = round.lead()->id;
     turn.state.put(std::move(followup));

@@ -33,7 +33,7 @@ struct Settings {
   // Applies until an operator sets one.
   Box<SchedulerConfig> scheduler;
   // Keeps one turn to a few milliseconds, so that a huge job does not hold up a small one.
-  std::int64_t placements_a_turn = 1000;
+  std::int64_t placements_a_turn = 500;
 };
 
 struct ClockStep {

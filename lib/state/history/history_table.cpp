@@ -87,8 +87,12 @@ std::int64_t status_mask(const HistoryQuery& query) {
 
 }  // namespace
 
+bool exists(Database& database) {
+  return database.integer("SELECT count(*) FROM sqlite_schema WHERE name = 'history'") > 0;
+}
+
 void create_if_missing(Database& database) {
-  if (database.integer("SELECT count(*) FROM sqlite_schema WHERE name = 'history'") > 0) return;
+  if (exists(database)) return;
   database.transaction("BEGIN IMMEDIATE", [&] { database.execute(history_schema); });
 }
 

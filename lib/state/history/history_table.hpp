@@ -9,6 +9,7 @@
 // The history's table in an SQLite database.
 namespace orch::history_table {
 
+bool exists(sqlite::Database& database);
 void create_if_missing(sqlite::Database& database);
 // Zero if it is empty.
 std::int64_t last_number(sqlite::Database& database);
