@@ -20,6 +20,9 @@ constexpr cli::CountFlag cpu_flag{"cpu", "MHZ",
 constexpr cli::CountFlag memory_flag{"memory", "MB", "Each node's memory (default 32768)."};
 constexpr cli::CountFlag disk_flag{"disk", "MB", "Each node's disk (default 1000000)."};
 constexpr cli::CountFlag racks_flag{"racks", "K", "Set `meta.rack` to r0, r1 and so on, K of them in turn."};
+constexpr cli::CountFlag batch_flag{"batch", "N",
+                                    "How many nodes make their calls together (default 100). Real nodes are "
+                                    "as 1. A batch takes three threads and three connections."};
 constexpr cli::Switch no_topology_flag{"no-topology",
                                        "Report no NUMA topology and no cores that can be reserved."};
 constexpr cli::TextFlag dc_flag{"dc", "NAME", "The nodes' datacenter (default dc1)."};
@@ -57,10 +60,12 @@ int simulate(cli::Context& context) {
                                               .memory_mb = amount(memory_flag, 32'768),
                                               .disk_mb = amount(disk_flag, 1'000'000),
                                               .racks = amount(racks_flag, 0),
+                                              .nodes_a_session = amount(batch_flag, 100),
                                               .topology = !context[no_topology_flag],
                                               .datacenter = context.value_or(dc_flag, "dc1")};
   if (settings.count < 1 || settings.count > max_nodes)
     context.misuse(fmt::format("-count must be from 1 to {}", max_nodes));
+  if (settings.nodes_a_session < 1) context.misuse("-batch must be at least 1");
   cli::hold_signals();
   const cli::Interrupt interrupt(std::nullopt);
   client::HttpLink link(link_settings(context));
@@ -82,8 +87,9 @@ constexpr cli::Command simulate_command{
         "healthy until it is stopped. When the command ends, they go down as any silent node does.\n\n"
         "Real jobs can be placed on them: use a cluster, or a datacenter, of their own. The cluster's "
         "`join_secret` is read from `ORCH_JOIN_SECRET`.",
-    .flags = {servers_flag, node_count_flag, cpu_flag, memory_flag, disk_flag, racks_flag, no_topology_flag,
-              dc_flag, ca_cert_flag, client_cert_flag, client_key_flag, tls_server_name_flag},
+    .flags = {servers_flag, node_count_flag, cpu_flag, memory_flag, disk_flag, racks_flag, batch_flag,
+              no_topology_flag, dc_flag, ca_cert_flag, client_cert_flag, client_key_flag,
+              tls_server_name_flag},
     .example = "orch node simulate -servers=127.0.0.1:4647 -count=5000 -racks=50",
     .run = simulate,
     .offline = true};

@@ -42,10 +42,10 @@ std::int64_t Database::integer(const char* sql) {
 }
 
 void Database::transaction(const char* begin, const std::function<void()>& work) {
-  execute(begin);
+  Statement(*this, begin).step();
   try {
     work();
-    execute("COMMIT");
+    Statement(*this, "COMMIT").step();
   } catch (...) {
     // SQLite may have done so already.
     sqlite3_exec(handle_.get(), "ROLLBACK", nullptr, nullptr, nullptr);

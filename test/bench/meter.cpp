@@ -50,28 +50,29 @@ void await_calm(const Subject& subject) {
   once_calm([&] { return cpu_seconds_of(subject.pid()); });
 }
 
-Cost cost_of(const Subject& subject, const std::function<void()>& work) {
+Meter::Meter(const Subject& subject) : subject_(subject) {
   await_calm(subject);
+  const double at_rest = cpu_seconds_of(subject.pid());
   const Probe probe(subject);
-  const auto sample = [&] {
-    return std::pair(cpu_seconds_of(subject.pid()), static_cast<double>(probe.reads()));
-  };
-  const auto at_rest = sample();
   std::this_thread::sleep_for(2 * calm_spell);
-  const auto start = sample();
-  const double a_read = (start.first - at_rest.first) / (start.second - at_rest.second);
-  const auto so_far = [&] {
-    const auto [cpu_seconds, reads] = sample();
-    return cpu_seconds - start.first - a_read * (reads - start.second);
-  };
+  start_ = cpu_seconds_of(subject.pid());
+  cost_of_read_ = (start_ - at_rest) / static_cast<double>(probe.reads());
+}
+
+Cost Meter::finish(const std::function<void()>& work) const {
+  const Probe probe(subject_);
   work();
-  return {once_calm(so_far), probe.slowest_ms()};
+  const double cpu_seconds = once_calm([&] {
+    return cpu_seconds_of(subject_.pid()) - start_ - cost_of_read_ * static_cast<double>(probe.reads());
+  });
+  return {cpu_seconds, probe.slowest_ms()};
 }
 
 SimulatedNodes::SimulatedNodes(const Product& orch, const Subject& subject, std::int64_t count,
                                const std::string& datacenter)
     : process_({orch.binary, "node", "simulate", "-servers=127.0.0.1:4647", fmt::format("-count={}", count),
-                "-cpu=64000", "-memory=65536", fmt::format("-racks={}", Subject::racks), "-dc=" + datacenter},
+                "-cpu=64000", "-memory=65536", fmt::format("-racks={}", Subject::racks), "-dc=" + datacenter,
+                "-batch=5"},
                subject.file("nodes.log")) {
   subject.await("/v1/nodes", [&](const Value& nodes) {
     ids_.clear();

@@ -33,10 +33,26 @@ struct Cost {
 double cpu_seconds_of(pid_t pid);
 // Until the server has had next to nothing to do for a while.
 void await_calm(const Subject& subject);
-// Of the work and all that follows from it, less what the probe's reads would cost a server at rest.
-Cost cost_of(const Subject& subject, const std::function<void()>& work);
 
-// Nodes of `orch node simulate` in 20 racks, until this is dropped.
+// Counts a server's CPU time from when it is calm.
+class Meter {
+ public:
+  explicit Meter(const Subject& subject);
+  // Probes during the work and all that follows from it, and takes off what those reads cost at rest.
+  Cost finish(const std::function<void()>& work) const;
+
+ private:
+  const Subject& subject_;
+  double start_ = 0;
+  double cost_of_read_ = 0;
+};
+
+inline Cost cost_of(const Subject& subject, const std::function<void()>& work) {
+  return Meter(subject).finish(work);
+}
+
+// Nodes of `orch node simulate` in 20 racks, until this is dropped. Few make their calls together, or a small
+// cluster would get its news in fewer calls than a real one does.
 class SimulatedNodes {
  public:
   SimulatedNodes(const Product& orch, const Subject& subject, std::int64_t count,

@@ -150,17 +150,14 @@ ServiceCosts serve_varied(const Product& orch, std::int64_t nodes) {
     });
   });
   insist_all_run(subject, services, drained.ids());
+  const Meter meter(subject);
   lost.reset();
   const auto await_down = [&](const std::string& id) {
     subject.await("/v1/node/" + id, [](const Value& node) { return node["Status"].text() == "down"; });
   };
   // The probe starts late, since its reads during the long wait for heartbeats would hide the cost.
-  const double before = cpu_seconds_of(subject.pid());
   await_down(lost_ids.front());
-  const Probe probe(subject);
-  std::ranges::for_each(lost_ids, await_down);
-  await_calm(subject);
-  costs.lose = {cpu_seconds_of(subject.pid()) - before, probe.slowest_ms()};
+  costs.lose = meter.finish([&] { std::ranges::for_each(lost_ids, await_down); });
   insist_all_run(subject, services, lost_ids);
   costs.evaluations = static_cast<double>(count_listed(subject, "/v1/evaluations"));
   return costs;

@@ -13,8 +13,6 @@
 namespace orch::client {
 namespace {
 
-// A poll costs the server in proportion to its nodes, and a session costs three threads here.
-constexpr std::int64_t nodes_a_session = 100;
 constexpr std::int64_t mhz_a_core = 2000;
 
 NodeResources make_resources(const Simulation::Settings& settings, const std::string& address) {
@@ -93,10 +91,10 @@ void answer(Session& session, const std::map<Id, Id>& secrets, const rpc::Assign
 
 Simulation::Simulation(const Settings& settings, rpc::ServerLink& server) {
   const Time started = wall_clock();
-  for (std::int64_t first = 0; first < settings.count; first += nodes_a_session) {
+  for (std::int64_t first = 0; first < settings.count; first += settings.nodes_a_session) {
     std::vector<rpc::Credential> nodes;
     std::map<Id, Id> secrets;
-    while (std::ssize(nodes) < std::min(nodes_a_session, settings.count - first)) {
+    while (std::ssize(nodes) < std::min(settings.nodes_a_session, settings.count - first)) {
       nodes.push_back({Id::generate(), Id::generate()});
       secrets[nodes.back().node_id] = nodes.back().secret;
     }

@@ -22,6 +22,8 @@ class Simulation {
     std::int64_t disk_mb = 0;
     // If not 0, meta.rack is r0, r1, ... in turn.
     std::int64_t racks = 0;
+    // A poll costs the server in proportion to its nodes, and a session costs three threads here.
+    std::int64_t nodes_a_session = 100;
     bool topology = true;
     std::string datacenter;
   };
