@@ -1,6 +1,6 @@
 #include "cmd/agent/commands.hpp"
 #include "cmd/cli/framework/command.hpp"
-#include "lib/base/address_space.hpp"
+#include "lib/base/memory/address_space.hpp"
 
 int main(int argc, char** argv) {
   orch::limit_arenas();

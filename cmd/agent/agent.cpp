@@ -26,9 +26,9 @@
 #include "drivers/driver.hpp"
 #include "drivers/process/folders.hpp"
 #include "lib/api/rpc_wire.hpp"
-#include "lib/base/address_space.hpp"
 #include "lib/base/error.hpp"
 #include "lib/base/log.hpp"
+#include "lib/base/memory/address_space.hpp"
 #include "lib/state/sqlite_store.hpp"
 
 namespace orch::agent {

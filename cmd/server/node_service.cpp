@@ -12,7 +12,7 @@
 #include "lib/base/clock.hpp"
 #include "lib/base/digest.hpp"
 #include "lib/base/error.hpp"
-#include "lib/base/prefetch.hpp"
+#include "lib/base/memory/prefetch.hpp"
 #include "lib/base/version.hpp"
 #include "lib/reflect/record_json.hpp"
 #include "lib/reflect/run_packing.hpp"

@@ -214,9 +214,14 @@ Cgroup Cgroup::at(const Strings& directories) {
     const auto has_file = [&](const char* name) {
       return access((fs::path(directory) / name).c_str(), F_OK) == 0;
     };
-    if (has_file("cgroup.controllers")) found.unified_ = true;
-    if (has_file("memory.stat")) found.controllers_["memory"] = directory;
-    if (has_file(found.unified_ ? "cpu.stat" : "cpuacct.usage")) found.controllers_["cpuacct"] = directory;
+    // Only cgroup v1 has several. A look for a file that is not there is slow in either.
+    if (directories.size() == 1 && has_file("cgroup.controllers")) found.unified_ = true;
+    const auto look_for = [&](const char* controller, const char* file) {
+      if (!found.controllers_.contains(controller) && has_file(file))
+        found.controllers_[controller] = directory;
+    };
+    look_for("memory", "memory.stat");
+    look_for("cpuacct", found.unified_ ? "cpu.stat" : "cpuacct.usage");
   }
   return found;
 }

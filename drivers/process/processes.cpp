@@ -48,7 +48,10 @@ class StatLine {
   std::vector<std::string_view> fields_;
 };
 
-std::string boot_id() { return std::string(trim(read_file("/proc/sys/kernel/random/boot_id"))); }
+const std::string& boot_id() {
+  static const std::string id(trim(read_file("/proc/sys/kernel/random/boot_id")));
+  return id;
+}
 
 }  // namespace
 

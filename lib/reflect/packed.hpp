@@ -3,7 +3,7 @@
 #include <optional>
 #include <type_traits>
 
-#include "lib/base/shared_bytes.hpp"
+#include "lib/base/memory/shared_bytes.hpp"
 #include "lib/reflect/packing.hpp"
 
 namespace orch {

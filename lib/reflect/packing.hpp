@@ -3,7 +3,7 @@
 #include <string>
 #include <string_view>
 
-#include "lib/base/shared_bytes.hpp"
+#include "lib/base/memory/shared_bytes.hpp"
 #include "lib/reflect/ref.hpp"
 
 // The compact form of a record, for storage and for messages between agents. A record is its set

@@ -5,7 +5,7 @@
 #include <optional>
 #include <string>
 
-#include "lib/base/shared_bytes.hpp"
+#include "lib/base/memory/shared_bytes.hpp"
 
 namespace orch {
 namespace {

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "lib/base/id.hpp"
-#include "lib/base/prefetch.hpp"
+#include "lib/base/memory/prefetch.hpp"
 
 namespace orch {
 

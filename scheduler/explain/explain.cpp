@@ -122,6 +122,37 @@ Reason failed_on(std::vector<const NodeEntry*>& nodes, const Standing& standing,
   return reason;
 }
 
+// A sentence, or nothing if preemption has no bearing.
+std::string word_on_preemption(NodeScorer& scorer, const std::vector<RejectedNode>& rejected) {
+  const Job& job = scorer.job;
+  const auto only_lacks_room = [](const RejectedNode& candidate) {
+    return std::ranges::all_of(candidate.obstacles, [](const Obstacle& obstacle) {
+      return obstacle.kind == Obstacle::Kind::exhausted;
+    });
+  };
+  const auto has_victims = [&](const RejectedNode& candidate) {
+    const std::optional<NodeOption> option =
+        only_lacks_room(candidate) ? scorer.option(*candidate.node, {}, true) : std::nullopt;
+    return option &&
+           std::ranges::any_of(option->victims, [](const Allocation* victim) { return !victim->terminal(); });
+  };
+  const auto node = std::ranges::find_if(rejected, has_victims);
+  if (!may_preempt(scorer.builder.cluster.config(), job)) {
+    if (node == rejected.end()) return {};
+    return fmt::format(
+        ". Preemption would make room on node {}, but is off (orch operator scheduler set-config "
+        "-preempt-{}-scheduler=true)",
+        quote(node->node->node->name), job.type);
+  }
+  const auto is_full = [&](const RejectedNode& candidate) {
+    return only_lacks_room(candidate) && scorer.ask.could_ever_fit(*candidate.node->node);
+  };
+  if (node != rejected.end() || std::ranges::none_of(rejected, is_full)) return {};
+  return fmt::format(
+      ". Preemption cannot make room: it evicts only jobs whose priority is at least {} below {}",
+      priority_gap, job.priority);
+}
+
 GroupExplanation explain_group(PlanBuilder& builder, const TaskGroup& group, std::size_t nodes_a_reason) {
   const Job& job = *builder.entry.job;
   const Standing standing = standing_of(builder, group);
@@ -154,6 +185,7 @@ GroupExplanation explain_group(PlanBuilder& builder, const TaskGroup& group, std
   result.reasons = group_by_reason(scorer, rejected, nodes_a_reason);
   if (failures.count > 0) result.reasons.push_back(std::move(failures));
   if (lacks_room) result.suggestion = smallest_change(scorer, rejected);
+  if (lacks_room && !in_gang(job, group)) result.suggestion += word_on_preemption(scorer, rejected);
   return result;
 }
 

@@ -8,8 +8,6 @@
 namespace orch::scheduler {
 namespace {
 
-constexpr std::int64_t priority_gap = 10;
-
 struct Candidate {
   const Allocation* alloc;
   // 0 for one that is stopping anyway.

@@ -11,6 +11,9 @@
 // Chooses allocations of lower priority to evict.
 namespace orch::scheduler {
 
+// A victim's priority is lower by at least this.
+inline constexpr std::int64_t priority_gap = 10;
+
 using Victims = std::vector<const Allocation*>;
 
 bool may_preempt(const SchedulerConfig& config, const Job& job);

@@ -107,6 +107,24 @@ heal() { ip link set wire1 master hub; }
   eventually not first_runs
 }
 
+@test "blocking queries hold no threads on a client, and are answered" {
+  orch var put app value=before
+  index=$(api /v1/var/app | pick .ModifyIndex)
+  client=$(agent_pid c1)
+  has_sockets() { (($(find "/proc/$client/fd" -lname 'socket:*' | wc -l) >= $1)); }
+  has_few_threads() { (($(find "/proc/$client/task" -mindepth 1 -maxdepth 1 | wc -l) < 60)); }
+  cd "$BATS_TEST_TMPDIR"
+  nsenter --net=/run/netns/c1 curl -s --parallel --parallel-immediate --parallel-max 90 -o 'reply-#1' \
+    "http://127.0.0.1:4646/v1/var/app?index=$index&wait=5m&n=[1-90]" 3>&- &
+  readers=$!
+  eventually has_sockets 180
+  eventually has_few_threads
+
+  orch var put -force app value=after
+  wait "$readers"
+  equal "$(cat reply-* | jq -s 'map(select(.Items.value == "after")) | length')" 90
+}
+
 @test "a partitioned node's work and services are replaced, and the node stops it when it is back" {
   run_on_first web 'service { name = "web" }'
   eventually api_is /v1/service/web '.[].AllocID' "$first"

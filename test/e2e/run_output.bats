@@ -43,6 +43,7 @@ alloc_dirs() { equal "$(find data/alloc -mindepth 1 -maxdepth 1 | wc -l)" "$1"; 
   for _ in 1 2 3; do seq 500000; done | cmp - out
   contains "$output" "main: Restarting"
   contains "$output" "main: Starting over"
+  not contains "$output" "in allocation"
 }
 
 @test "an isolated task's output is whole too" {

@@ -1,4 +1,4 @@
-#include "lib/base/block_pool.hpp"
+#include "lib/base/memory/block_pool.hpp"
 
 #include <array>
 #include <memory>

@@ -51,6 +51,22 @@ TEST_CASE("the advice is to free only what others hold") {
   CHECK(explain(bench).suggestion == "lower memory from 1001 to 300 MB (or add 701 MB of memory)");
 }
 
+TEST_CASE("an explanation says why preemption makes no room") {
+  Bench bench;
+  bench.add({.name = "busy", .memory_mb = 1000});
+  bench.submit({.id = "hog", .resources = "memory = 700"});
+  bench.submit({.job = "priority = 60", .resources = "memory = 500"});
+  CHECK_THAT(explain(bench).suggestion,
+             Contains(R"(Preemption would make room on node "busy", but is off)") &&
+                 Contains("-preempt-service-scheduler=true"));
+  bench.submit({.job = "priority = 59", .resources = "memory = 500"});
+  CHECK_THAT(explain(bench).suggestion, !Contains("Preemption"));
+  bench.configure([](SchedulerConfig& config) { config.preemption.service = true; });
+  CHECK_THAT(explain(bench).suggestion, Contains("only jobs whose priority is at least 10 below 59"));
+  bench.submit({.job = "priority = 59", .resources = "memory = 5000"});
+  CHECK_THAT(explain(bench).suggestion, !Contains("Preemption"));
+}
+
 TEST_CASE("an explanation names what a group waits for when that is not room") {
   Bench bench;
   bench.add_nodes(1);

@@ -14,7 +14,7 @@
 #include "cmd/cli/run/console.hpp"
 #include "lib/api/client.hpp"
 #include "lib/base/error.hpp"
-#include "lib/base/exhaustion.hpp"
+#include "lib/base/memory/exhaustion.hpp"
 
 namespace orch::cli {
 

@@ -69,7 +69,8 @@ void RunReport::show_tasks(const RunState& run) {
     Shown& shown = tasks_[alloc->id][*name];
     // What led to a restart comes before it, and what ended the task after its output.
     show_events(run, *alloc, *name, shown.start == Time{} ? Time{} : started_at);
-    if (std::exchange(shown.start, started_at) != started_at) show_start(run, *alloc, *name);
+    if (const Time before = std::exchange(shown.start, started_at); before != started_at)
+      show_start(run, *alloc, *name, before != Time{});
     if (state->state == TaskPhase::dead) output_.finish(alloc->id, *name);
     show_events(run, *alloc, *name, Time::max());
     if (is_terminal(alloc->client)) show_retry(*alloc);
@@ -81,10 +82,11 @@ void RunReport::show_tasks(const RunState& run) {
   }
 }
 
-void RunReport::show_start(const RunState& run, const api::AllocStub& alloc, const std::string& task) {
+void RunReport::show_start(const RunState& run, const api::AllocStub& alloc, const std::string& task,
+                           bool is_in_place) {
   const std::string label = label_of(run.job, alloc, task);
   if (!is_first(fmt::format("start of {}\n{}", slot_of(alloc), task)))
-    output_.say(fmt::format("{}: Starting over, in allocation {}", label, alloc.id.short_str()));
+    output_.say(label + ": Starting over" + (is_in_place ? "" : ", in allocation " + alloc.id.short_str()));
   if (plan_.is_quiet() || is_proxy(run.job, alloc, task)) return;
   if (keeps_logs(run.job, alloc, task)) {
     output_.follow(alloc.node_id, alloc.id, task, alloc.task_states.at(task),

@@ -32,7 +32,8 @@ class RunReport {
   };
 
   void show_tasks(const RunState& run);
-  void show_start(const RunState& run, const api::AllocStub& alloc, const std::string& task);
+  void show_start(const RunState& run, const api::AllocStub& alloc, const std::string& task,
+                  bool is_in_place);
   void show_events(const RunState& run, const api::AllocStub& alloc, const std::string& task, Time until);
   void show_retry(const api::AllocStub& alloc);
   void show_stages(const RunState& run);

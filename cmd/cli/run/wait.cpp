@@ -20,7 +20,7 @@
 #include "cmd/cli/run/run_watch.hpp"
 #include "cmd/cli/run/task_output.hpp"
 #include "lib/base/error.hpp"
-#include "lib/base/exhaustion.hpp"
+#include "lib/base/memory/exhaustion.hpp"
 #include "lib/model/job/stopping.hpp"
 
 namespace orch::cli {

@@ -8,6 +8,7 @@
 #include "lib/api/volume_calls.hpp"
 #include "lib/api/watch_call.hpp"
 #include "lib/base/log.hpp"
+#include "lib/base/parking.hpp"
 #include "lib/base/version.hpp"
 #include "lib/base/waiting.hpp"
 #include "lib/http/shared_key.hpp"
@@ -35,6 +36,22 @@ Duration patience_for(std::string_view method, std::string_view packed) {
   const bool refusal = status >= 400 && status <= 501;
   fail(refusal ? http::fault_of(status) : Fault::unavailable, "{} (said by {})",
        printable_lines(trim(message)), server.url().address.str());
+}
+
+// A blocking query gives up its thread until the answer begins.
+http::Response relay_through(const http::Client& server, const http::Request& request) {
+  Parking* parking = Parking::current();
+  if (parking == nullptr || request.method != "GET" || !request.param("index"))
+    return server.forward(request);
+  try {
+    return server.forward_parked(request, *parking);
+  } catch (const http::ConnectError&) {
+    throw;
+  } catch (const Error&) {
+    // The server may have closed an idle connection just as it was taken, and a read is safe to repeat.
+    if (request.stop.stop_requested()) throw;
+    return server.forward(request);
+  }
 }
 
 }  // namespace
@@ -135,7 +152,7 @@ http::Response HttpLink::forward(const http::Request& request) {
     onward.headers.erase(own);
   return with_some_server([&](Peer& peer) {
     try {
-      return peer.http.forward(onward);
+      return relay_through(peer.http, onward);
     } catch (const http::ConnectError& error) {
       if (!request.stop.stop_requested()) doubt(peer);
       throw http::ConnectError(

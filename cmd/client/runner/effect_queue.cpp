@@ -2,8 +2,8 @@
 
 #include <exception>
 
-#include "lib/base/exhaustion.hpp"
 #include "lib/base/log.hpp"
+#include "lib/base/memory/exhaustion.hpp"
 
 namespace orch::client {
 

@@ -5,7 +5,7 @@
 
 #include "cmd/client/machine/events.hpp"
 #include "lib/base/error.hpp"
-#include "lib/base/exhaustion.hpp"
+#include "lib/base/memory/exhaustion.hpp"
 
 // A lack of threads or memory fails the allocation which asked for them, and never the agent.
 namespace orch::client {

@@ -11,7 +11,7 @@
 #include "cmd/server/operations/namespaces.hpp"
 #include "cmd/server/operations/services.hpp"
 #include "lib/base/error.hpp"
-#include "lib/base/prefetch.hpp"
+#include "lib/base/memory/prefetch.hpp"
 #include "lib/model/scheduling/deployment_rules.hpp"
 #include "lib/reflect/record.hpp"
 #include "scheduler/reconcile/reschedule.hpp"

@@ -2,8 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "lib/base/block_pool.hpp"
 #include "lib/base/error.hpp"
+#include "lib/base/memory/block_pool.hpp"
 
 namespace orch {
 

@@ -1,4 +1,4 @@
-#include "lib/base/address_space.hpp"
+#include "lib/base/memory/address_space.hpp"
 
 #include <malloc.h>
 #include <sys/resource.h>

@@ -1,4 +1,4 @@
-#include "lib/base/shared_bytes.hpp"
+#include "lib/base/memory/shared_bytes.hpp"
 
 #include <cstring>
 #include <new>
