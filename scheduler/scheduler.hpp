@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,6 +42,8 @@ struct Context {
   Cache* cache = nullptr;
   // What part of the cluster one call may take, while other namespaces wait for their turn.
   std::optional<double> part;
+  // Their heartbeats are late, so they get only what fits nowhere else.
+  std::span<const Id> overdue_nodes;
 };
 
 // To be applied as one change. Indexes and times are left for the state to stamp.

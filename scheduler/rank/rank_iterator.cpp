@@ -27,6 +27,11 @@ RankIterator::RankIterator(NodeScorer& scorer, std::int64_t wanted)
       window_(scorer.has_preferences() ? ready_->positions.size() : std::max(least_window, wanted)),
       start_(scorer.builder.context.random.below(std::max<std::size_t>(ready_->positions.size(), 1))),
       metrics_(ready_->metrics) {
+  const Cluster& cluster = scorer.builder.cluster;
+  for (const Id id : scorer.builder.context.overdue_nodes) {
+    is_overdue_.resize(cluster.node_list.size());
+    if (const NodeEntry* node = cluster.find_node(id)) is_overdue_[node->position] = true;
+  }
   if (scorer.has_preferences() && ready_->positions.size() > small_cluster)
     classes_ = NodeClasses::of(scorer, ready_->positions, start_);
   if (classes_) {
@@ -83,6 +88,15 @@ bool RankIterator::widen() {
   return true;
 }
 
+bool RankIterator::widen_to_overdue() {
+  const std::vector<bool> was_overdue = std::exchange(is_overdue_, {});
+  if (was_overdue.empty()) return false;
+  for (const std::uint32_t position : ready_->positions) {
+    if (was_overdue[position]) look_at(position);
+  }
+  return true;
+}
+
 // A busy cluster is mostly full nodes, and this costs a hundredth of a look.
 bool RankIterator::is_plainly_full(std::uint32_t position) const {
   const NodeRoom& room = scorer_.builder.cluster.rooms[position];
@@ -90,7 +104,7 @@ bool RankIterator::is_plainly_full(std::uint32_t position) const {
 }
 
 bool RankIterator::look_at(std::uint32_t position) {
-  if (is_plainly_full(position)) return false;
+  if (is_plainly_full(position) || is_put_off(position)) return false;
   if (!scorer_.verdicts.on(position).rejection.empty() || !score_node(node_at(position), {})) {
     count_without_option(position);
     return false;
@@ -148,6 +162,9 @@ bool RankIterator::score_node(const NodeEntry& node, const PlacementHints& hints
     Candidate* candidate = candidate_for(node);
     if (candidate == nullptr) return false;
     if (candidate->bucket != nullptr) std::exchange(candidate->bucket, nullptr)->erase(candidate);
+    // A sticky disk is not left behind for a late heartbeat.
+    if (is_put_off(node.position) && !(is_sticky(hints) && hints.previous->node_id == node.node->id))
+      return false;
     std::optional<NodeOption> option = scorer_.option(node, hints, preempting_);
     if (!option) return false;
     candidate->option = std::move(*option);
@@ -202,10 +219,14 @@ std::vector<RankIterator::Ranked> RankIterator::rank_alone(const NodeEntry* node
   return {{&alone, NodeScorer::complete(scorer_.rank_at(alone.position, hints), alone.option)}};
 }
 
+bool RankIterator::is_sticky(const PlacementHints& hints) const {
+  const EphemeralDisk& disk = *scorer_.group.ephemeral_disk;
+  return hints.previous != nullptr && (disk.sticky || disk.migrate);
+}
+
 // The predecessor's node, if the group's disk should stay there and it has room.
 std::vector<RankIterator::Ranked> RankIterator::sticky_node(const PlacementHints& hints) const {
-  const EphemeralDisk& disk = *scorer_.group.ephemeral_disk;
-  if (hints.previous == nullptr || !(disk.sticky || disk.migrate)) return {};
+  if (!is_sticky(hints)) return {};
   std::vector<Ranked> sticky = rank_alone(scorer_.builder.cluster.find_node(hints.previous->node_id), hints);
   if (!sticky.empty() && sticky.front().rank.evicts) return {};
   return sticky;
@@ -232,7 +253,7 @@ std::optional<Selection> RankIterator::best(const PlacementHints& hints, const N
   do {
     for (const NodeEntry* node : special) score_node(*node, hints);
     ranked = best_within_quota(hints, only, passed_over);
-  } while (ranked.empty() && (widen() || widen_by_preemption()));
+  } while (ranked.empty() && (widen() || widen_to_overdue() || widen_by_preemption()));
 
   std::optional<Selection> selection;
   if (!ranked.empty()) {

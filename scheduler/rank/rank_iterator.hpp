@@ -69,7 +69,9 @@ class RankIterator {
   void look_further(std::size_t node_class, std::size_t wanted);
   void find_runner_up(const NodeEntry& node);
   bool widen();
+  bool widen_to_overdue();
   bool widen_by_preemption();
+  bool is_put_off(std::uint32_t position) const { return !is_overdue_.empty() && is_overdue_[position]; }
   bool is_plainly_full(std::uint32_t position) const;
   bool look_at(std::uint32_t position);
   void count_without_option(std::uint32_t position);
@@ -78,6 +80,7 @@ class RankIterator {
   std::vector<const NodeEntry*> nodes_special_to(const PlacementHints& hints) const;
   std::vector<Ranked> top_ranked(const PlacementHints& hints) const;
   std::vector<Ranked> rank_alone(const NodeEntry* node, const PlacementHints& hints) const;
+  bool is_sticky(const PlacementHints& hints) const;
   std::vector<Ranked> sticky_node(const PlacementHints& hints) const;
   std::vector<Ranked> best_within_quota(const PlacementHints& hints, const NodeEntry* only,
                                         std::vector<const NodeEntry*>& passed_over);
@@ -89,6 +92,8 @@ class RankIterator {
   std::size_t looked_at_ = 0;
   // If set, it has the nodes that are yet to be looked at.
   std::optional<NodeClasses> classes_;
+  // By position. Empty if no node is, or once those are looked at too.
+  std::vector<bool> is_overdue_;
   bool preempting_ = false;
   // The nodes that are yet to be looked at for victims, the next one last.
   std::vector<std::uint32_t> with_victims_;

@@ -259,3 +259,28 @@ TEST_CASE("max_concurrent lets a group's allocations run a few at a time, in ord
   }
   CHECK(summarize(bench.cluster(), bench.entry()).groups.at("main").complete == 5);
 }
+
+TEST_CASE("a node that is about to be marked down gets only what fits nowhere else") {
+  Bench bench;
+  const Id late = bench.add({.name = "late", .meta = {{"rack", "r0"}}, .memory_mb = 1000});
+  bench.add({.name = "prompt", .meta = {{"rack", "r1"}}, .memory_mb = 1000});
+  const std::string wish =
+      block("affinity", {R"(attribute = "${meta.rack}")", R"(value = "r0")", "weight = 100"});
+  Sketch sticky{.id = "sticky", .group = wish + "ephemeral_disk { sticky = true }"};
+  bench.submit(sticky);
+  bench.run_for(1min);
+  bench.send_heartbeat(*bench.state().node(late));
+  bench.set_reachable(late, false);
+
+  bench.run_for(14s);
+  bench.submit({.id = "early", .group = wish});
+  CHECK(bench.spread("early") == Tally{{"late", 1}});
+
+  bench.run_for(2s);
+  bench.submit({.count = 3, .group = wish, .resources = "memory = 400"});
+  CHECK(bench.spread() == Tally{{"late", 1}, {"prompt", 2}});
+  ++sticky.release;
+  bench.submit(sticky);
+  CHECK(bench.versions("sticky") == Versions{1});
+  CHECK(bench.spread("sticky") == Tally{{"late", 1}});
+}

@@ -126,7 +126,8 @@ void Core::work(Time now) {
   const std::vector<Id> silent = heartbeats_.expire(now);
   for (Id id : silent) mark_silent(turn, id);
   // The scheduler must not see a change that has not been reacted to.
-  if (silent.empty() && !turn.cluster().config().pause_eval_broker) evaluator_.step(turn);
+  if (silent.empty() && !turn.cluster().config().pause_eval_broker)
+    evaluator_.step(turn, heartbeats_.overdue(now));
   run_controllers(turn);
   if (next_collection_ <= now) collect_some_garbage(turn);
 }

@@ -99,7 +99,7 @@ Time Evaluator::next_wake() const {
   return !ready_.empty() || blocked_.has_news() || holds_.has_news() ? Time{} : waiting_.next();
 }
 
-void Evaluator::step(Turn& turn) {
+void Evaluator::step(Turn& turn, std::span<const Id> overdue_nodes) {
   while (const std::optional<Id> id = waiting_.take_due(turn.now)) {
     const EvalPtr eval = turn.state.eval(*id);
     if (eval && !eval->terminal()) enqueue(eval->job_key(), eval->priority);
@@ -113,11 +113,11 @@ void Evaluator::step(Turn& turn) {
   if (ready_.empty()) return;
   const JobKey key = ready_.first(scheduler::QueueOrder(turn.cluster(), turn.now));
   ready_.erase(key);
-  run(turn, key);
+  run(turn, key, overdue_nodes);
   holds_.review(turn, blocked_, cache_);
 }
 
-void Evaluator::run(Turn& turn, const JobKey& key) {
+void Evaluator::run(Turn& turn, const JobKey& key, std::span<const Id> overdue_nodes) {
   blocked_.unblock(key);
   const JobEntry* entry = turn.cluster().find_job(key);
   if (entry == nullptr) return;
@@ -138,6 +138,7 @@ void Evaluator::run(Turn& turn, const JobKey& key) {
   try {
     turn.state.atomically([&] {
       scheduler::Context context{turn.now, turn.random, turn.settings.placements_a_turn, &cache_};
+      context.overdue_nodes = overdue_nodes;
       const std::int64_t priority = round.lead()->priority;
       if (ready_.has_rival(key.ns, priority) || blocked_.has_rival(key.ns, priority))
         context.part = part_a_turn;

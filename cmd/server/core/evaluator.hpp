@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <span>
 #include <string>
 #include <utility>
 #include <vector>
@@ -39,7 +40,7 @@ class Evaluator {
   bool is_blocked(const JobKey& key) const { return blocked_.contains(key); }
 
   // Gives the most urgent job one turn of the scheduler.
-  void step(Turn& turn);
+  void step(Turn& turn, std::span<const Id> overdue_nodes);
   Time next_wake() const;
   // For when the wall clock has been stepped by that much.
   void move_waits(Duration step);
@@ -61,7 +62,7 @@ class Evaluator {
 
   void enqueue(const JobKey& key, std::int64_t priority);
   void resume(const Turn& turn, const Round& round);
-  void run(Turn& turn, const JobKey& key);
+  void run(Turn& turn, const JobKey& key, std::span<const Id> overdue_nodes);
   void apply(Turn& turn, const Round& round, scheduler::Plan& plan);
   void conclude(Turn& turn, const Round& round, const scheduler::Plan& plan);
   void retry_or_fail(Turn& turn, const Round& round, const std::string& cause);

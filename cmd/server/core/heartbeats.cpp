@@ -16,6 +16,7 @@ void Heartbeats::restart(const Cluster& cluster, Time now) {
   const std::lock_guard lock(mutex_);
   watches_.clear();
   deadlines_ = {};
+  overdue_from_ = {};
   for (const auto& [id, entry] : cluster.nodes) {
     if (entry.node->status != NodeStatus::ready) continue;
     watches_[id] = {.secret_hash = entry.node->secret_hash,
@@ -35,6 +36,7 @@ void Heartbeats::forget(Id node_id) {
   const std::lock_guard lock(mutex_);
   watches_.erase(node_id);
   deadlines_.erase(node_id);
+  overdue_from_.erase(node_id);
 }
 
 void Heartbeats::note_eligibility(const Node& node) {
@@ -68,6 +70,11 @@ Time Heartbeats::next_deadline() const {
   return deadlines_.next();
 }
 
+std::vector<Id> Heartbeats::overdue(Time now) const {
+  const std::lock_guard lock(mutex_);
+  return overdue_from_.keys_up_to(now);
+}
+
 // The grace is spent in two halves, and the second counts only if the server saw it out on time. So
 // heartbeats that queued up while the server was stalled are read before anyone is given up on.
 std::vector<Id> Heartbeats::expire(Time now) {
@@ -78,6 +85,7 @@ std::vector<Id> Heartbeats::expire(Time now) {
     const Id id = deadlines_.take_first();
     if (std::exchange(watches_.at(id).suspected, true) && on_time) {
       watches_.erase(id);
+      overdue_from_.erase(id);
       silent.push_back(id);
     } else {
       deadlines_.set(id, later(now, std::max(settings_.heartbeat_grace / 2, on_time ? 1ns : stall)));
@@ -94,6 +102,7 @@ Duration Heartbeats::unlocked_ttl() const {
 void Heartbeats::expect(Id node_id, Time now, Duration within) {
   watches_.at(node_id).suspected = false;
   deadlines_.set(node_id, later(later(now, within), settings_.heartbeat_grace / 2));
+  overdue_from_.set(node_id, later(later(now, within / 2), settings_.heartbeat_grace));
 }
 
 }  // namespace orch::server

@@ -32,6 +32,9 @@ class Heartbeats {
   bool renew(Id node_id, std::string_view secret_hash, Time now);
 
   Time next_deadline() const;
+  // Those that will be given up on within half a lease. A node renews by then, so when one is given up on,
+  // these include all that fell silent with it.
+  std::vector<Id> overdue(Time now) const;
   // Gives up on the nodes that have been silent too long, and forgets them.
   std::vector<Id> expire(Time now);
 
@@ -49,6 +52,7 @@ class Heartbeats {
   mutable std::mutex mutex_;
   std::unordered_map<Id, Watch> watches_;
   KeyedQueue<Id> deadlines_;
+  KeyedQueue<Id> overdue_from_;
 };
 
 }  // namespace orch::server

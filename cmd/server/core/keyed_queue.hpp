@@ -4,6 +4,7 @@
 #include <optional>
 #include <set>
 #include <utility>
+#include <vector>
 
 #include "lib/base/time.hpp"
 
@@ -40,6 +41,13 @@ class RankedKeys {
   bool contains(const Key& key) const { return ranks_.contains(key); }
   const Key& first() const { return order_.begin()->second; }
   const Rank& first_rank() const { return order_.begin()->first; }
+
+  std::vector<Key> keys_up_to(const Rank& last) const {
+    std::vector<Key> keys;
+    for (auto next = order_.begin(); next != order_.end() && next->first <= last; ++next)
+      keys.push_back(next->second);
+    return keys;
+  }
 
   Key take_first() {
     Key key = first();
