@@ -51,8 +51,8 @@ inline Cost cost_of(const Subject& subject, const std::function<void()>& work) {
   return Meter(subject).finish(work);
 }
 
-// Nodes of `orch node simulate` in 20 racks, until this is dropped. Few make their calls together, or a small
-// cluster would get its news in fewer calls than a real one does.
+// Nodes of `orch node simulate` in 20 racks, until this is dropped. Up to 1,250 call by themselves, as real
+// ones do: nodes that call together also fall silent together, and get their news in fewer calls.
 class SimulatedNodes {
  public:
   SimulatedNodes(const Product& orch, const Subject& subject, std::int64_t count,
