@@ -80,13 +80,14 @@ rpc::Lease answer(Server& server, rpc::Register request) {
     normalize(enrolment.node);
     nodes.push_back({enrolment.node.id, enrolment.secret});
   }
-  server.write(ensure_cluster_id);
+  server.write(ensure_cluster_id, Urgency::fleet);
   Id cluster;
-  server.write([&](Turn& turn) {
+  const auto enrol = [&](Turn& turn) {
     cluster = check_cluster_id(turn, request);
     for (rpc::Enrolment& enrolment : request.nodes)
       register_node(turn, std::move(enrolment.node), hash_secret(enrolment.secret));
-  });
+  };
+  server.write(enrol, Urgency::fleet);
   rpc::Lease lease = answer(server, rpc::Heartbeat{nodes});
   lease.cluster = cluster;
   return lease;
@@ -100,7 +101,7 @@ rpc::Lease answer(Server& server, const rpc::Heartbeat& request) {
   }
   rpc::Lease lease = lease_from(server, request.nodes);
   if (returning.empty()) return lease;
-  server.write([&](Turn& turn) {
+  const auto take_back = [&](Turn& turn) {
     for (const rpc::Credential& node : returning) {
       if (!turn.state.node(node.node_id)) {
         lease.unknown.push_back(node.node_id);
@@ -109,7 +110,8 @@ rpc::Lease answer(Server& server, const rpc::Heartbeat& request) {
       authenticate_node(turn.state, node.node_id, hash_secret(node.secret));
       mark_heard_from(turn, node.node_id);
     }
-  });
+  };
+  server.write(take_back, Urgency::fleet);
   return lease;
 }
 
@@ -117,7 +119,8 @@ rpc::Assignments answer(Server& server, const rpc::AwaitAssignments& request, st
   Blocking blocking{.after = request.since,
                     .wait = std::clamp<Duration>(request.wait, 0s, longest_poll),
                     .stop = std::move(stop),
-                    .may_park = true};
+                    .may_park = true,
+                    .urgency = Urgency::fleet};
   Strings hashes;
   for (const rpc::Credential& node : request.nodes) {
     blocking.topics.push_back(topic::assignments(node.node_id));

@@ -131,8 +131,9 @@ void Server::take_turn(const std::function<void(Core&)>& act) {
 
 Server::Lock Server::await_turn(Urgency urgency) {
   if (urgency == Urgency::usual) return Lock(mutex_);
-  const Lock first_in_line(bulk_queue_);
+  const Lock first_in_line(urgency == Urgency::fleet ? fleet_queue_ : bulk_queue_);
   Lock lock(mutex_);
+  if (urgency == Urgency::fleet) return lock;
   if (const std::shared_ptr<Committer> committer = committer_; !committer->has_room()) {
     lock.unlock();
     committer->await_room({});
@@ -172,7 +173,7 @@ Index Server::read(const std::function<Index(const State&)>& look, const Blockin
   const auto deadline =
       (parking != nullptr ? parking->since() : std::chrono::steady_clock::now()) + blocking.wait;
   for (;;) {
-    Lock lock(mutex_);
+    Lock lock = await_turn(blocking.urgency);
     Index index = 0;
     std::exception_ptr refusal;
     for (;;) {

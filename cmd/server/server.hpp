@@ -22,6 +22,11 @@
 
 namespace orch::server {
 
+// Nodes call by the thousand, so their calls queue for a turn one at a time, and another request waits for
+// one. Bulk writes have a queue of their own. While the scheduler has a backlog they get a small share of
+// the store, as work that waits to be placed matters more than news of work that runs.
+enum class Urgency { usual, fleet, bulk };
+
 // Makes a read wait until what it reads has changed.
 struct Blocking {
   std::vector<Topic> topics;
@@ -30,12 +35,8 @@ struct Blocking {
   std::stop_token stop;
   // The request that it serves can be run again from the start, and so may give up its thread.
   bool may_park = false;
+  Urgency urgency = Urgency::usual;
 };
-
-// Bulk writes queue for a turn one at a time, so however many there are, another request waits for one.
-// While the scheduler has a backlog they get a small share of the store, as work that waits to be placed
-// matters more than news of work that runs.
-enum class Urgency { usual, bulk };
 
 // The core with a clock, a thread and a store. One turn runs at a time, in order of arrival. Memory runs
 // ahead of the store, so nothing returns from here before all that it saw is durable. Any thread may call.
@@ -98,6 +99,7 @@ class Server {
   Time next_probe_;
 
   Alarm alarm_;
+  FairMutex fleet_queue_;
   FairMutex bulk_queue_;
   FairMutex mutex_;
   std::unique_ptr<Core> core_;

@@ -12,8 +12,6 @@ namespace orch::bench {
 namespace {
 
 constexpr Duration calm_spell = 250ms;
-// Each takes three threads.
-constexpr std::int64_t most_sessions = 1250;
 
 // What the meter read when it had all but stopped.
 double once_calm(const std::function<double()>& cpu_seconds) {
@@ -71,11 +69,12 @@ Cost Meter::finish(const std::function<void()>& work) const {
 }
 
 SimulatedNodes::SimulatedNodes(const Product& orch, const Subject& subject, std::int64_t count,
-                               const std::string& datacenter)
-    : process_({orch.binary, "node", "simulate", "-servers=127.0.0.1:4647", fmt::format("-count={}", count),
-                "-cpu=64000", "-memory=65536", fmt::format("-racks={}", Subject::racks), "-dc=" + datacenter,
-                fmt::format("-batch={}", 1 + (count - 1) / most_sessions)},
-               subject.file("nodes.log")) {
+                               std::int64_t batch, const std::string& datacenter)
+    : process_(
+          {"/usr/bin/nice", "-n19", orch.binary, "node", "simulate", "-servers=127.0.0.1:4647",
+           fmt::format("-count={}", count), "-cpu=64000", "-memory=65536",
+           fmt::format("-racks={}", Subject::racks), "-dc=" + datacenter, fmt::format("-batch={}", batch)},
+          subject.file("nodes.log")) {
   subject.await("/v1/nodes", [&](const Value& nodes) {
     ids_.clear();
     for (const Value& node : nodes.list()) {

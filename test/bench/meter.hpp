@@ -51,11 +51,11 @@ inline Cost cost_of(const Subject& subject, const std::function<void()>& work) {
   return Meter(subject).finish(work);
 }
 
-// Nodes of `orch node simulate` in 20 racks, until this is dropped. Up to 1,250 call by themselves, as real
-// ones do: nodes that call together also fall silent together, and get their news in fewer calls.
+// Nodes of `orch node simulate` in 20 racks, until this is dropped. Real nodes take none of the server's
+// cores, so these have the lowest priority.
 class SimulatedNodes {
  public:
-  SimulatedNodes(const Product& orch, const Subject& subject, std::int64_t count,
+  SimulatedNodes(const Product& orch, const Subject& subject, std::int64_t count, std::int64_t batch = 100,
                  const std::string& datacenter = "dc1");
   const Strings& ids() const { return ids_; }
 

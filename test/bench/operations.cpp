@@ -11,7 +11,7 @@ namespace {
 Figures operations_on(const Product& orch, std::int64_t nodes) {
   const Subject subject(orch, Subject::Role::server);
   subject.await_ready();
-  const SimulatedNodes fleet(orch, subject, nodes);
+  const SimulatedNodes fleet(orch, subject, nodes, 5);
   seconds_to_place(subject, {.id = "filler", .type = "batch", .count = 10, .cpu = 6400, .priority = 20},
                    nodes);
   in_parallel(4, nodes / 5, [&](std::int64_t number) {

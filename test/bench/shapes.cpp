@@ -132,9 +132,11 @@ struct ServiceCosts {
 ServiceCosts serve_varied(const Product& orch, std::int64_t nodes) {
   const Subject subject(orch, Subject::Role::server, 0, R"(server { heartbeat_grace = "10s" })");
   subject.await_ready();
-  const SimulatedNodes staying(orch, subject, nodes / 5 * 3, "dc1");
-  const SimulatedNodes drained(orch, subject, nodes / 5, "dc2");
-  std::optional<SimulatedNodes> lost(std::in_place, orch, subject, nodes / 5, "dc3");
+  // Each calls by itself. In batches, the smaller cluster's few would fall silent, and get their news, all at
+  // once.
+  const SimulatedNodes staying(orch, subject, nodes / 5 * 3, 1, "dc1");
+  const SimulatedNodes drained(orch, subject, nodes / 5, 1, "dc2");
+  std::optional<SimulatedNodes> lost(std::in_place, orch, subject, nodes / 5, 1, "dc3");
   const Strings lost_ids = lost->ids();
   const std::int64_t services = nodes / 4;
 
