@@ -112,6 +112,12 @@ ProposedUsage PlanBuilder::usage_on(const NodeEntry& node) const {
   return found == nodes_.end() ? ProposedUsage(node.ledger) : found->second.usage;
 }
 
+bool PlanBuilder::is_victim_on(const NodeEntry& node, const Allocation& alloc) const {
+  return std::ranges::any_of(added_on(node), [&](const Allocation* added) {
+    return std::ranges::count(added->preempted, alloc.id) > 0;
+  });
+}
+
 std::span<const Allocation* const> PlanBuilder::added_on(const NodeEntry& node) const {
   const auto found = nodes_.find(&node);
   if (found == nodes_.end()) return {};

@@ -51,6 +51,8 @@ class PlanBuilder {
   void add(std::shared_ptr<Allocation> alloc, const NodeEntry& node, const Allocation* previous);
   ProposedUsage usage_on(const NodeEntry& node) const;
   std::span<const Allocation* const> added_on(const NodeEntry& node) const;
+  // It makes way for one of those.
+  bool is_victim_on(const NodeEntry& node, const Allocation& alloc) const;
   // What it holds has been promised to its successor.
   bool is_handed_over(const Allocation& alloc) const { return handed_over_.contains(alloc.id); }
 

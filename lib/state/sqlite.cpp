@@ -58,6 +58,11 @@ std::string Database::text(const char* sql) {
   return query.step() ? std::string(query.bytes(0)) : "";
 }
 
+void Database::keep_log_at_close(bool keeps) {
+  if (sqlite3_db_config(handle_.get(), SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, keeps ? 1 : 0, nullptr) != SQLITE_OK)
+    report_failure();
+}
+
 std::string Database::image() {
   sqlite3_int64 size = 0;
   const std::unique_ptr<unsigned char, void (*)(void*)> bytes(

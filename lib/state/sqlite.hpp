@@ -28,6 +28,8 @@ class Database {
   // Runs `begin` and then the work, which is undone if it throws.
   void transaction(const char* begin, const std::function<void()>& work);
   std::string text(const char* sql);
+  // Otherwise closing copies what it can read of the write-ahead log into the file, and deletes the log.
+  void keep_log_at_close(bool keeps);
   // What its file would hold.
   std::string image();
   const std::string& path() const { return path_; }

@@ -38,6 +38,8 @@ SqliteStore::SqliteStore(const std::string& path, Copies copies, const HistoryLi
     : history_limits_(history_limits),
       mark_(fs::path(path).replace_filename("last-index")),
       database_(created_if_new(path, mark_, copies)) {
+  // Until it is known to be sound, so that a refusal leaves all there is to repair.
+  database_.keep_log_at_close(true);
   state_file::prepare(database_);
   if (copies == Copies::only_here) check_nothing_lost();
   mark_.create();
@@ -62,7 +64,9 @@ std::unique_ptr<State> SqliteStore::load() {
   StateLoader loader(database_.path());
   const Index index = state_file::read_rows(database_, std::bind_front(&StateLoader::add, &loader)).index;
   pages_checked_.get();
-  return loader.finish(index);
+  std::unique_ptr<State> state = loader.finish(index);
+  database_.keep_log_at_close(false);
+  return state;
 }
 
 state_file::LastCommit SqliteStore::verify() {
@@ -86,6 +90,7 @@ void SqliteStore::commit(const Batch& batch, std::string_view position) {
   pages_checked_.get();
   state_file::write(database_, batch, position, history_limits_);
   mark_.set(batch.index);
+  database_.keep_log_at_close(false);
 }
 
 HistoryPage SqliteStore::history(const HistoryQuery& query) const {

@@ -54,9 +54,10 @@ std::vector<std::pair<std::string, std::int64_t>> holders_of(const Shortage& sho
                                                              const NodeEntry& node) {
   NameMap<std::int64_t> shares;
   const auto count = [&](const Allocation& alloc) {
-    const std::int64_t share = alloc.client_terminal() || builder.is_handed_over(alloc)
-                                   ? 0
-                                   : share_in(shortage, *alloc.grant, *node.node);
+    const std::int64_t share =
+        alloc.client_terminal() || builder.is_handed_over(alloc) || builder.is_victim_on(node, alloc)
+            ? 0
+            : share_in(shortage, *alloc.grant, *node.node);
     if (share > 0)
       shares[alloc.job->ns == builder.entry.key.ns ? printable(alloc.job->id) : "another namespace"] += share;
   };

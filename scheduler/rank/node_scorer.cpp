@@ -184,6 +184,18 @@ void NodeScorer::add_quota_obstacle(const NodeEntry& node_entry, Wording wording
   obstacle.quota_excesses = std::move(excesses);
 }
 
+// As they will be when this plan's victims have ended, unless only those are in the way.
+std::vector<Shortage> NodeScorer::shortages_on(const NodeEntry& node) const {
+  ProposedUsage usage = builder.usage_on(node);
+  std::vector<Shortage> now = ask.shortages(*node.node, usage);
+  if (builder.added_on(node).empty()) return now;
+  for (const AllocPtr& alloc : node.allocs) {
+    if (builder.is_victim_on(node, *alloc) && !builder.is_handed_over(*alloc)) usage.release(*alloc->grant);
+  }
+  std::vector<Shortage> then = ask.shortages(*node.node, usage);
+  return then.empty() ? now : then;
+}
+
 Obstacles NodeScorer::obstacles(const NodeEntry& node_entry, Wording wording) {
   const Node& node = *node_entry.node;
   Obstacles found;
@@ -195,7 +207,7 @@ Obstacles NodeScorer::obstacles(const NodeEntry& node_entry, Wording wording) {
   properties.add_obstacles(node, found);
   if (std::optional<Obstacle> taken = volumes.obstacle(node_entry)) found.push_back(std::move(*taken));
   add_quota_obstacle(node_entry, wording, found);
-  for (const Shortage& shortage : ask.shortages(node, builder.usage_on(node_entry))) {
+  for (const Shortage& shortage : shortages_on(node_entry)) {
     // The filter has said so.
     if (shortage.device != nullptr && !shortage.device->is_possible_on(node)) continue;
     found.push_back(obstacle_of(shortage, builder, node_entry, wording));

@@ -107,6 +107,7 @@ class NodeScorer {
 
  private:
   void add_affinities(const std::vector<Affinity>& affinities);
+  std::vector<Shortage> shortages_on(const NodeEntry& node) const;
   void add_quota_obstacle(const NodeEntry& node, Wording wording, Obstacles& found);
 
   const Backfill backfill_;

@@ -79,6 +79,10 @@ search() { api "/v1/search${3-}" -d "$1" | jq -c "$2"; }
     equal "$(search "{\"Text\": \"$text\", \"Context\": \"allocs\"}" '[.Matches.allocs[].ID]' /fuzzy)" '["shop.main[0]"]'
   done
   equal "$(search '{"Text": "main[1", "Context": "allocs"}' .Matches /fuzzy)" '{}'
+  api /v1/jobs -d '{"Job": {"ID": "sizes", "Name": "Größe", "Datacenters": ["nowhere"], "TaskGroups": [{"Name": "g", "Count": 0,
+    "Tasks": [{"Name": "t", "Driver": "raw_exec", "Config": {"command": "true"}}]}]}}'
+  equal "$(search '{"Text": "GRÖ", "Context": "jobs"}' '[.Matches.jobs[].ID]' /fuzzy)" '["Größe"]'
+  orch job stop -purge -detach sizes
   prints 'at least 2 characters' api /v1/search/fuzzy -d '{"Text": "s"}'
 }
 

@@ -67,6 +67,20 @@ TEST_CASE("an explanation says why preemption makes no room") {
   CHECK_THAT(explain(bench).suggestion, !Contains("Preemption"));
 }
 
+TEST_CASE("the hint does not count what the same plan evicts") {
+  Bench bench;
+  bench.add({.name = "busy", .memory_mb = 1000});
+  bench.configure([](SchedulerConfig& config) { config.preemption.service = true; });
+  bench.submit({.id = "low", .job = "priority = 20", .resources = "memory = 800"});
+  bench.submit({.count = 2, .resources = "memory = 900"});
+  const auto first = std::ranges::find_if(bench.entry().evals, [](const auto& eval) {
+    return eval.second->triggered_by == Trigger::job_register;
+  });
+  CHECK_THAT(
+      first->second->failed_groups.at("main").hint,
+      Contains("needs 900 MB, 100 MB free (web holds 900 MB). To fit, lower memory from 900 to 100 MB"));
+}
+
 TEST_CASE("an explanation names what a group waits for when that is not room") {
   Bench bench;
   bench.add_nodes(1);

@@ -120,6 +120,9 @@ TEST_CASE("commits that were lost with the write-ahead log are missed") {
   log[log.size() / 2] ^= 1;
   replace_file(path + "-wal", log);
   CHECK_THROWS_WITH(SqliteStore(path), Contains("but had reached 62") && Contains("last-index"));
+  const bool is_untouched =
+      read_file(path + "-wal") == log && read_file(path) == read_file(folder.path() + "/state.db");
+  CHECK(is_untouched);
   const std::string mark = after_crash.path() + "/last-index";
   for (const std::string& damaged : {std::string(), "1" + read_file(mark).substr(1)}) {
     replace_file(mark, damaged);

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <cctype>
 #include <functional>
 #include <initializer_list>
 #include <map>
@@ -14,6 +13,7 @@
 #include "cmd/server/operations/namespaces.hpp"
 #include "cmd/server/secrets/variables.hpp"
 #include "lib/base/error.hpp"
+#include "lib/base/unicode.hpp"
 
 // Search by the start of an ID, and by any part of a name.
 namespace orch::agent {
@@ -38,9 +38,8 @@ struct Query {
 
 // Where `text`, which is in lower case, first comes in the name.
 std::optional<std::size_t> find_in_any_case(std::string_view name, std::string_view text) {
-  const auto found = std::ranges::search(
-      name, text, {}, [](unsigned char letter) { return static_cast<char>(std::tolower(letter)); });
-  return found.empty() ? std::nullopt : std::optional<std::size_t>(found.begin() - name.begin());
+  const std::size_t position = unicode::lower(name).find(text);
+  return position == std::string::npos ? std::nullopt : std::optional(position);
 }
 
 // `name` is what a fuzzy search looks at, and `scope` leads to the thing.
@@ -288,7 +287,7 @@ http::Response search_by_prefix(Call& call) {
 // The matches of one context, by the kind of thing, and within that the earliest and shortest first.
 class FuzzyMatches {
  public:
-  explicit FuzzyMatches(std::string_view text) : text_(to_lower(text)) {}
+  explicit FuzzyMatches(std::string_view text) : text_(unicode::lower(text)) {}
 
   template <typename Scope = std::initializer_list<std::string_view>>
   void offer(std::string_view kind, const std::string& name, const Scope& scope) {
@@ -348,7 +347,8 @@ http::Response search_fuzzily(Call& call) {
       if (item.job != nullptr) found.offer_parts(*item.job);
       return !found.is_truncated();
     };
-    walk_context(call, context, "", to_lower(query.text), [&] { found = FuzzyMatches(query.text); }, visit);
+    walk_context(
+        call, context, "", unicode::lower(query.text), [&] { found = FuzzyMatches(query.text); }, visit);
     found.add_to(findings.matches);
     findings.truncations.set(context.name, found.is_truncated());
   });

@@ -74,7 +74,7 @@ void print_group(const Context& ctx, const GroupExplanation& group) {
   print_line(
       fmt::format("Task Group {}: {} placed, {} waiting", quote(group.name), group.placed, group.waiting),
       group.waiting > 0 ? Style::yellow : Style::green);
-  if (!group.note.empty()) say("It is not for lack of room: {}.", group.note);
+  if (!group.note.empty()) say("It waits because {}.", group.note);
   print_nodes(ctx, group.reasons);
   if (group.suggestion.empty()) return;
   print_line();
