@@ -52,7 +52,7 @@ class Verdicts {
  private:
   const VerdictTable::Known& known(std::uint32_t position);
   void open_table();
-  VerdictTable::Known judge(const NodeEntry& node);
+  VerdictTable::Known judge(const NodeEntry& entry);
 
   const PlanBuilder& builder_;
   const Job& job_;
