@@ -130,8 +130,7 @@ rpc::Outdated await_changes(server::Server& server, const rpc::AwaitChanges& req
   const std::string secret = server::hash_secret(request.node.secret);
   server::Blocking blocking{.wait = std::clamp<Duration>(request.wait, 0s, longest_watch),
                             .stop = std::move(stop),
-                            .may_park = true,
-                            .urgency = server::Urgency::fleet};
+                            .may_park = true};
   server.read([&](const State& state) {
     server::authenticate_node(state, node, secret);
     blocking.topics.clear();
