@@ -22,7 +22,7 @@ constexpr cli::CountFlag disk_flag{"disk", "MB", "Each node's disk (default 1000
 constexpr cli::CountFlag racks_flag{"racks", "K", "Set `meta.rack` to r0, r1 and so on, K of them in turn."};
 constexpr cli::CountFlag batch_flag{"batch", "N",
                                     "How many nodes make their calls together (default 100). Real nodes are "
-                                    "as 1. A batch takes three threads and three connections."};
+                                    "as 1. A batch takes three threads and up to three connections."};
 constexpr cli::Switch no_topology_flag{"no-topology",
                                        "Report no NUMA topology and no cores that can be reserved."};
 constexpr cli::TextFlag dc_flag{"dc", "NAME", "The nodes' datacenter (default dc1)."};
@@ -68,8 +68,7 @@ int simulate(cli::Context& context) {
   if (settings.nodes_a_session < 1) context.misuse("-batch must be at least 1");
   cli::hold_signals();
   const cli::Interrupt interrupt(std::nullopt);
-  client::HttpLink link(link_settings(context));
-  client::Simulation simulation(settings, link);
+  client::Simulation simulation(settings, client::HttpLink(link_settings(context)));
   if (simulation.await_registration(interrupt.token()))
     cli::say("{} joined; Ctrl-C ends the simulation", counted(settings.count, "node"));
   sleep_for(Duration::max(), interrupt.token());

@@ -57,7 +57,8 @@ http::Response relay_through(const http::Client& server, const http::Request& re
 }  // namespace
 
 HttpLink::HttpLink(const Settings& settings)
-    : check_listener_(settings.check_listener),
+    : configured_(settings.servers),
+      check_listener_(settings.check_listener),
       on_acl_setting_(settings.on_acl_setting),
       options_{.tls = settings.tls, .connect_timeout = 3s} {
   if (settings.servers.empty())
@@ -70,7 +71,19 @@ HttpLink::HttpLink(const Settings& settings)
     if (!options_.tls)
       options_.tls = std::make_shared<http::TlsContext>(http::TlsContext::Side::client, key.tls());
   }
-  for (const std::string& address : settings.servers) peers_.push_back(make_peer(address, true));
+  add_configured_peers();
+}
+
+HttpLink::HttpLink(const HttpLink& other)
+    : configured_(other.configured_),
+      check_listener_(other.check_listener_),
+      on_acl_setting_(other.on_acl_setting_),
+      options_(other.options_) {
+  add_configured_peers();
+}
+
+void HttpLink::add_configured_peers() {
+  for (const std::string& address : configured_) peers_.push_back(make_peer(address, true));
   std::swap(peers_.front(), peers_[Id::generate().low % peers_.size()]);
 }
 

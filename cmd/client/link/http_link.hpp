@@ -33,6 +33,8 @@ class HttpLink final : public rpc::ServerLink {
   };
 
   explicit HttpLink(const Settings& settings);
+  // To the same servers with the same keys, over connections of its own.
+  HttpLink(const HttpLink& other);
 
   std::string call(std::string_view method, std::string_view packed, std::stop_token stop) override;
   // Has a server answer a /v1 request that this agent received.
@@ -52,10 +54,12 @@ class HttpLink final : public rpc::ServerLink {
   template <typename Attempt>
   auto with_some_server(Attempt attempt);
   PeerPtr make_peer(const std::string& address, bool configured) const;
+  void add_configured_peers();
   void learn(const Strings& servers);
   std::stop_token doubt_of(Peer& peer);
   void doubt(Peer& peer);
 
+  const Strings configured_;
   const std::function<void(int)> check_listener_;
   const std::function<void(bool)> on_acl_setting_;
   http::ClientOptions options_;

@@ -89,7 +89,7 @@ void answer(Session& session, const std::map<Id, Id>& secrets, const rpc::Assign
 
 }  // namespace
 
-Simulation::Simulation(const Settings& settings, rpc::ServerLink& server) {
+Simulation::Simulation(const Settings& settings, const HttpLink& link) {
   const Time started = wall_clock();
   for (std::int64_t first = 0; first < settings.count; first += settings.nodes_a_session) {
     std::vector<rpc::Credential> nodes;
@@ -107,7 +107,7 @@ Simulation::Simulation(const Settings& settings, rpc::ServerLink& server) {
       }
       return enrolments;
     };
-    Session& session = *sessions_.emplace_back(std::make_unique<Session>(server, nodes));
+    Session& session = *sessions_.emplace_back(std::make_unique<Session>(links_.emplace_back(link), nodes));
     session.start(
         {describe, [&session, secrets](const rpc::Assignments& news) { answer(session, secrets, news); }});
   }

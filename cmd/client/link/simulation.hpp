@@ -1,11 +1,13 @@
 #pragma once
 
 #include <cstdint>
+#include <list>
 #include <memory>
 #include <stop_token>
 #include <string>
 #include <vector>
 
+#include "cmd/client/link/http_link.hpp"
 #include "cmd/client/link/session.hpp"
 
 namespace orch::client {
@@ -28,13 +30,15 @@ class Simulation {
     std::string datacenter;
   };
 
-  Simulation(const Settings& settings, rpc::ServerLink& server);
+  // Each session gets a copy of the link, since a real node shares no connection with another.
+  Simulation(const Settings& settings, const HttpLink& link);
   ~Simulation();
 
   // False if it was stopped first.
   bool await_registration(const std::stop_token& stop);
 
  private:
+  std::list<HttpLink> links_;
   std::vector<std::unique_ptr<Session>> sessions_;
 };
 
