@@ -28,7 +28,13 @@ struct Place {
   int descriptor = 0;
 };
 constexpr int nearby = 64;
-std::atomic<Place> last_crowded_place;
+std::array<std::atomic<Place>, 4> crowded_places;
+
+void note_crowded(Place place) {
+  static std::atomic<std::size_t> next = 0;
+  const auto known = std::ranges::find(crowded_places, place.process, [](Place other) { return other.process; });
+  (known != crowded_places.end() ? *known : crowded_places.at(next++ % crowded_places.size())) = place;
+}
 
 // A caller has usually just started, or is one that keeps calling, such as a proxy.
 constexpr std::ptrdiff_t just_started = 8;
@@ -101,6 +107,12 @@ bool runs_as(pid_t process, uid_t user) {
   return stat(path_in(process, "").c_str(), &status) == 0 && status.st_uid == user;
 }
 
+std::vector<Place> crowded_places_of(uid_t user) {
+  std::vector<Place> places(crowded_places.begin(), crowded_places.end());
+  std::erase_if(places, [user](Place place) { return place.process == 0 || !runs_as(place.process, user); });
+  return places;
+}
+
 bool leads_to(Place place, std::string_view target) {
   std::array<char, 64> link{};
   const std::string path = fmt::format("/proc/{}/fd/{}", place.process, place.descriptor);
@@ -162,13 +174,13 @@ std::optional<pid_t> find_holder(const http::SocketOwner& socket) {
   const std::string target = fmt::format("socket:[{}]", socket.inode);
   const auto holds = [&](Place place) {
     if (!leads_to(place, target)) return false;
-    if (place.descriptor > nearby) last_crowded_place = place;
+    if (place.descriptor > nearby) note_crowded(place);
     return true;
   };
-  if (const Place last = last_crowded_place; last.process != 0 && runs_as(last.process, socket.uid)) {
-    for (int step = 0; step < nearby; ++step) {
-      if (holds({last.process, last.descriptor + step}) || holds({last.process, last.descriptor - step}))
-        return last.process;
+  const std::vector<Place> crowded = crowded_places_of(socket.uid);
+  for (int step = 0; step < nearby; ++step) {
+    for (const auto [process, descriptor] : crowded) {
+      if (holds({process, descriptor + step + 1}) || holds({process, descriptor - step})) return process;
     }
   }
   std::ptrdiff_t tried = 0;
