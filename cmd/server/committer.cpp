@@ -36,6 +36,26 @@ void Committer::await(Index index) {
   if (durable_ < index) std::rethrow_exception(failure_);
 }
 
+void Committer::await_in_line(Index index) {
+  std::unique_lock lock(mutex_);
+  if (durable_ >= index) return;
+  std::condition_variable called;
+  const auto place = line_.emplace(index, &called);
+  called.wait(lock, [&] { return durable_ >= index || failure_; });
+  line_.erase(place);
+  wake_first_in_line();
+  if (durable_ < index) std::rethrow_exception(failure_);
+}
+
+void Committer::wake_first_in_line() {
+  if (!line_.empty() && (durable_ >= line_.begin()->first || failure_)) line_.begin()->second->notify_one();
+}
+
+void Committer::wake_waiters() {
+  progressed_.notify_all();
+  wake_first_in_line();
+}
+
 bool Committer::has_room() const {
   const std::lock_guard lock(mutex_);
   return queued_changes_ < max_queued_changes;
@@ -79,13 +99,13 @@ void Committer::run(const std::stop_token& stop) {
       hooks_.tried(error.what());
       lock.lock();
       failure_ = std::current_exception();
-      progressed_.notify_all();
+      wake_waiters();
       lock.unlock();
       return hooks_.failed();
     }
     lock.lock();
     durable_ = sets.back().index;
-    progressed_.notify_all();
+    wake_waiters();
     lock.unlock();
     hooks_.durable(sets);
     sets.clear();

@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <exception>
 #include <functional>
+#include <map>
 #include <mutex>
 #include <span>
 #include <stop_token>
@@ -32,6 +33,9 @@ class Committer {
   void submit(ChangeSet changes);
   // Throws the failure, if that index will never be durable.
   void await(Index index);
+  // The same for those that come by the hundred. Each wakes the next, since all at once would take the cores
+  // from the next commit and from other requests.
+  void await_in_line(Index index);
   // There is none while so much is queued that a new request's reply would be slow behind it.
   bool has_room() const;
   void await_room(const std::stop_token& stop);
@@ -43,12 +47,15 @@ class Committer {
 
  private:
   void run(const std::stop_token& stop);
+  void wake_waiters();
+  void wake_first_in_line();
 
   Store* store_;
   Hooks hooks_;
   mutable std::mutex mutex_;
   std::condition_variable_any submitted_;
   std::condition_variable_any progressed_;
+  std::multimap<Index, std::condition_variable*> line_;
   std::vector<ChangeSet> queue_;
   std::size_t queued_changes_ = 0;
   Index durable_;

@@ -41,6 +41,10 @@ std::exception_ptr attempt(const std::function<void()>& step) {
   }
 }
 
+void await_durable(Committer& committer, Index index, Urgency urgency) {
+  urgency == Urgency::usual ? committer.await(index) : committer.await_in_line(index);
+}
+
 Parking* parking_for(const Blocking& blocking) { return blocking.may_park ? Parking::current() : nullptr; }
 
 }  // namespace
@@ -160,7 +164,7 @@ Index Server::write(const std::function<void(Turn&)>& change, Urgency urgency) {
   const Index index = core_->state().index();
   const std::shared_ptr<Committer> committer = committer_;
   lock.unlock();
-  committer->await(index);
+  await_durable(*committer, index, urgency);
   // A turn that changes nothing is a read.
   if (store_ && index == before) store_->confirm();
   if (refusal) std::rethrow_exception(refusal);
@@ -198,7 +202,7 @@ Index Server::read(const std::function<Index(const State&)>& look, const Blockin
     const Index seen = core_->state().index();
     lock.unlock();
     // What was seen has been undone; look again.
-    if (attempt([&] { committer->await(seen); })) continue;
+    if (attempt([&] { await_durable(*committer, seen, blocking.urgency); })) continue;
     if (store_) store_->confirm();
     if (refusal) std::rethrow_exception(refusal);
     return index;
@@ -268,7 +272,8 @@ void Server::watch(Lock& lock, const Blocking& blocking, std::chrono::steady_clo
 
 void Server::run(const std::stop_token& stop) {
   while (!stop.stop_requested()) {
-    Lock lock(mutex_);
+    // Behind all the nodes that wait, or a backlog would let one of them through for each turn.
+    Lock lock = await_turn(Urgency::fleet);
     planned_wake_ = {};
     try {
       const Time due = core().next_wake();

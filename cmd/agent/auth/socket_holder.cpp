@@ -71,7 +71,7 @@ std::string read_if_there(const std::string& path) {
   }
 }
 
-std::vector<pid_t> processes_likeliest_first() {
+std::vector<pid_t> processes_likeliest_first(const std::vector<Place>& crowded) {
   std::vector<pid_t> processes = numbers_in("/proc");
   const std::string load = read_if_there("/proc/loadavg");
   const std::int64_t last = parse_integer(trim(load.substr(load.rfind(' ') + 1))).value_or(0);
@@ -79,8 +79,11 @@ std::vector<pid_t> processes_likeliest_first() {
   // This one seldom calls itself, and may have the most descriptors.
   if (const auto own = std::ranges::find(processes, getpid()); own != processes.end())
     std::rotate(own, own + 1, processes.end());
-  if (std::ssize(processes) > just_started)
-    std::stable_partition(processes.begin() + just_started, processes.end(), is_regular);
+  for (const Place place : crowded) std::erase(processes, place.process);
+  auto unlikely = processes.begin() + std::min(just_started, std::ssize(processes));
+  unlikely = std::stable_partition(unlikely, processes.end(), is_regular);
+  // Each of these takes as long as hundreds of others.
+  for (const Place place : crowded) unlikely = processes.insert(unlikely, place.process);
   return processes;
 }
 
@@ -184,7 +187,7 @@ std::optional<pid_t> find_holder(const http::SocketOwner& socket) {
     }
   }
   std::ptrdiff_t tried = 0;
-  for (const pid_t process : processes_likeliest_first()) {
+  for (const pid_t process : processes_likeliest_first(crowded)) {
     ++tried;
     if (!runs_as(process, socket.uid)) continue;
     const std::vector<int> descriptors = numbers_in(path_in(process, "fd"));
