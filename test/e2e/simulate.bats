@@ -80,6 +80,17 @@ simulate() {
   equal "$(orch node status -allocs | awk 'NR > 1 { sum += $NF } END { print sum }')" 2500
 }
 
+@test "a fuzzy search finds the small group of a large job, and a small job beside it" {
+  simulate -count=100
+  group() { jq -n "{Name: \"$1\", Count: $2, Tasks: [{Name: \"t\", Driver: \"raw_exec\", Config: {command: \"true\"}}]}"; }
+  api /v1/jobs -d "{\"Job\": {\"ID\": \"large\", \"Type\": \"batch\", \"TaskGroups\": [$(group work 1500), $(group report 2)]}}"
+  orch run -detach "$(job_file reporter batch true)"
+  eventually api_is /v1/allocations length 1503
+  found() { api /v1/search/fuzzy -d "{\"Text\": \"$1\", \"Context\": \"allocs\"}" | jq -c "$2"; }
+  equal "$(found report '[.Matches.allocs[].ID] | sort')" '["large.report[0]","large.report[1]","reporter.main[0]"]'
+  equal "$(found work '[(.Matches.allocs | length), .Truncations.allocs]')" '[100,true]'
+}
+
 @test "waiting queries hold no threads, and all are answered" {
   local index socket sockets=() status
   index=$(curl -sSI -X GET 127.0.0.1:4646/v1/nodes | sed -n 's/^X-Nomad-Index: \(.*\)\r$/\1/p')

@@ -3,6 +3,7 @@
 #include <initializer_list>
 #include <map>
 #include <optional>
+#include <set>
 #include <tuple>
 #include <utility>
 
@@ -59,6 +60,9 @@ struct WalkCursor {
   Id id;
   JobKey job;
   std::string document;
+  // Jobs whose allocations are too many for one slice. They are sought by ID once all jobs are seen.
+  std::set<JobKey> large_jobs;
+  bool has_seen_jobs = false;
 };
 
 // One slice of a walk through one context. A function that takes it returns whether there is more.
@@ -113,14 +117,26 @@ std::optional<SearchItem> alloc_item(const Walk& walk, const State::AllocSlot& s
   return walk.includes(slot.record->job->ns) ? std::optional(item_of(*slot.record)) : std::nullopt;
 }
 
+std::optional<SearchItem> alloc_of_large_job(const Walk& walk, const State::AllocSlot& slot) {
+  const Allocation& alloc = *slot.record;
+  const bool matches = walk.cursor.large_jobs.contains(alloc.job->key()) &&
+                       find_in_any_case(alloc.job->id + "." + alloc.group().name, walk.text);
+  return matches ? std::optional(item_of(alloc)) : std::nullopt;
+}
+
 // A name is JOB.GROUP[INDEX], so unless the text could reach into the index, whole groups match or do not.
 bool walk_allocs(const Walk& walk) {
   if (walk.text.find_first_not_of("0123456789") == std::string_view::npos ||
       walk.text.find_first_of("[]") != std::string_view::npos)
     return walk.by_id(walk.state.allocs(), alloc_item);
+  if (walk.cursor.has_seen_jobs) return walk.by_id(walk.state.allocs(), alloc_of_large_job);
   const auto visit_job = [&](const JobKey& key, const JobEntry& entry) {
     for (const GroupCount& count : entry.counts) {
       if (!find_in_any_case(key.id + "." + count.group, walk.text) || !walk.includes(key.ns)) continue;
+      if (entry.allocs.size() > server::entries_a_slice) {
+        walk.cursor.large_jobs.insert(key);
+        break;
+      }
       for (const AllocPtr& alloc : entry.allocs) {
         const bool is_counted =
             alloc->job->create_index == count.job_create_index && alloc->group().name == count.group;
@@ -129,7 +145,8 @@ bool walk_allocs(const Walk& walk) {
     }
     return true;
   };
-  return server::scan_slice(walk.state.cluster().jobs, walk.cursor.job, visit_job);
+  walk.cursor.has_seen_jobs = !server::scan_slice(walk.state.cluster().jobs, walk.cursor.job, visit_job);
+  return !walk.cursor.has_seen_jobs || !walk.cursor.large_jobs.empty();
 }
 
 template <typename T>
