@@ -4,6 +4,7 @@
 #include <atomic>
 #include <filesystem>
 #include <future>
+#include <latch>
 
 #include "cmd/server/node_service.hpp"
 #include "lib/base/error.hpp"
@@ -58,6 +59,39 @@ TEST_CASE("a write that cannot be stored fails, is seen by nobody, and loses not
     }
   }
   CHECK(has_job(server, "after"));
+}
+
+TEST_CASE("all the nodes that wait for a commit hear how it went") {
+  struct SlowStore : FlakyStore {
+    SlowStore(std::atomic<bool>& is_full, std::shared_future<void> gate)
+        : FlakyStore(is_full), gate(std::move(gate)) {}
+    void commit(const Batch& batch) override {
+      gate.wait();
+      FlakyStore::commit(batch);
+    }
+    std::shared_future<void> gate;
+  };
+  constexpr int nodes = 50;
+  std::atomic<bool> is_full = GENERATE(false, true);
+  std::promise<void> gate;
+  Server server({}, std::make_unique<SlowStore>(is_full, gate.get_future().share()));
+  std::latch turns(nodes);
+  const auto change = [&](server::Turn& turn) {
+    turn.state.put(SchedulerConfig());
+    turns.count_down();
+  };
+  std::vector<std::future<Index>> writes(nodes);
+  for (std::future<Index>& write : writes)
+    write = std::async(std::launch::async, [&] { return server.write(change, server::Urgency::fleet); });
+  turns.wait();
+  gate.set_value();
+  for (std::future<Index>& write : writes) {
+    if (is_full) {
+      CHECK_THROWS_WITH(write.get(), "the disk is full");
+    } else {
+      CHECK(write.get() > 0);
+    }
+  }
 }
 
 TEST_CASE("a turn that throws changes nothing") {
