@@ -12,6 +12,7 @@
 
 #include "lib/model/job/gang.hpp"
 #include "scheduler/explain/diagnosis.hpp"
+#include "scheduler/queue/backfill.hpp"
 #include "scheduler/queue/quota.hpp"
 #include "scheduler/queue/survey.hpp"
 #include "scheduler/rank/gang.hpp"
@@ -130,6 +131,9 @@ std::string word_on_preemption(NodeScorer& scorer, const std::vector<RejectedNod
       return obstacle.kind == Obstacle::Kind::exhausted;
     });
   };
+  const auto is_short_of_resource = [](const Obstacle& obstacle) {
+    return obstacle.label != held_label && obstacle.quota_excesses.empty();
+  };
   const auto has_victims = [&](const RejectedNode& candidate) {
     const std::optional<NodeOption> option =
         only_lacks_room(candidate) ? scorer.option(*candidate.node, {}, true) : std::nullopt;
@@ -145,7 +149,8 @@ std::string word_on_preemption(NodeScorer& scorer, const std::vector<RejectedNod
         quote(node->node->node->name), job.type);
   }
   const auto is_full = [&](const RejectedNode& candidate) {
-    return only_lacks_room(candidate) && scorer.ask.could_ever_fit(*candidate.node->node);
+    return only_lacks_room(candidate) && std::ranges::any_of(candidate.obstacles, is_short_of_resource) &&
+           scorer.ask.could_ever_fit(*candidate.node->node);
   };
   if (node != rejected.end() || std::ranges::none_of(rejected, is_full)) return {};
   return fmt::format(

@@ -67,6 +67,16 @@ TEST_CASE("an explanation says why preemption makes no room") {
   CHECK_THAT(explain(bench).suggestion, !Contains("Preemption"));
 }
 
+TEST_CASE("an explanation does not blame priorities for room that is held") {
+  Bench bench;
+  bench.configure([](SchedulerConfig& config) { config.preemption.service = true; });
+  bench.add({.name = "busy", .memory_mb = 1000});
+  bench.submit({.id = "early", .type = "batch", .group = R"(max_run_duration = "1m")"});
+  bench.submit({.id = "large", .type = "batch", .resources = "memory = 1000"});
+  bench.submit({});
+  CHECK_THAT(explain(bench).suggestion, Contains("let that job go first") && !Contains("Preemption"));
+}
+
 TEST_CASE("the hint does not count what the same plan evicts") {
   Bench bench;
   bench.add({.name = "busy", .memory_mb = 1000});
