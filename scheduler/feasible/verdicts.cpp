@@ -16,11 +16,12 @@ constexpr std::size_t most_tables_kept = 32;
 
 const VerdictTable::Known& Verdicts::known(std::uint32_t position) {
   if (!table_) open_table();
-  VerdictTable::Known& known = table_->by_position[position];
-  if (known.generation != builder_.cluster.rooms[position].generation) {
-    const NodeEntry& node = *builder_.cluster.node_list[position];
-    known = examining(node, [&] { return judge(node); });
-  }
+  const std::uint64_t generation = builder_.cluster.rooms[position].generation;
+  VerdictTable::Known& shared = table_->by_position[position];
+  if (shared.generation == generation) return shared;
+  const NodeEntry& node = *builder_.cluster.node_list[position];
+  VerdictTable::Known& known = is_of_this_release(*node.node) ? shared : of_other_releases_[position];
+  if (known.generation != generation) known = examining(node, [&] { return judge(node); });
   return known;
 }
 
@@ -53,9 +54,7 @@ VerdictTable::Known Verdicts::judge(const NodeEntry& entry) {
                                                      obstacles.empty() ? "" : obstacles.front().label,
                                                      node.node_class});
   }
-  // What a client of another release makes of a job depends on all of the job, so that is not remembered.
-  return {is_of_this_release(node) ? entry.generation : 0, verdict,
-          node.is_set_aside() ? -1 : ports_.to_spare(node)};
+  return {entry.generation, verdict, node.is_set_aside() ? -1 : ports_.to_spare(node)};
 }
 
 }  // namespace orch::scheduler

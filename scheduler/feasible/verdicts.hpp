@@ -5,6 +5,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "scheduler/feasible/checker.hpp"
@@ -59,6 +60,8 @@ class Verdicts {
   const FeasibilityChecker& filter_;
   const PortAsk& ports_;
   std::shared_ptr<VerdictTable> table_;
+  // What a client of another release makes of a job depends on all of the job, so the table does not keep it.
+  std::unordered_map<std::uint32_t, VerdictTable::Known> of_other_releases_;
 };
 
 }  // namespace orch::scheduler
