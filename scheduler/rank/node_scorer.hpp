@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <utility>
+#include <tuple>
 #include <vector>
 
 #include "scheduler/feasible/checker.hpp"
@@ -42,12 +42,13 @@ struct NodeOption {
 // How good an option is at present.
 struct Rank {
   bool evicts = false;
+  bool is_overdue = false;
   double excess = 0;
   double spread = 0;
   double final_score = 0;
 
-  // The score decides only among options that are alike in the first two.
-  std::pair<bool, double> tier() const { return {evicts, excess}; }
+  // The score decides only among options that are alike in the first three.
+  std::tuple<bool, bool, double> tier() const { return {evicts, is_overdue, excess}; }
   bool beats(const Rank& other) const {
     return tier() != other.tier() ? tier() < other.tier() : final_score > other.final_score;
   }

@@ -89,10 +89,9 @@ bool RankIterator::widen() {
 }
 
 bool RankIterator::widen_to_overdue() {
-  const std::vector<bool> was_overdue = std::exchange(is_overdue_, {});
-  if (was_overdue.empty()) return false;
+  if (is_overdue_.empty() || std::exchange(takes_overdue_, true)) return false;
   for (const std::uint32_t position : ready_->positions) {
-    if (was_overdue[position]) look_at(position);
+    if (is_overdue(position)) look_at(position);
   }
   return true;
 }
@@ -168,8 +167,8 @@ bool RankIterator::score_node(const NodeEntry& node, const PlacementHints& hints
     std::optional<NodeOption> option = scorer_.option(node, hints, preempting_);
     if (!option) return false;
     candidate->option = std::move(*option);
-    candidate->bucket =
-        &buckets_[{candidate->position, candidate->option.terms, !candidate->option.victims.empty()}];
+    candidate->bucket = &buckets_[{candidate->position, candidate->option.terms,
+                                   !candidate->option.victims.empty(), is_overdue(node.position)}];
     candidate->bucket->insert(candidate);
     return true;
   });
@@ -195,9 +194,9 @@ std::vector<RankIterator::Ranked> RankIterator::top_ranked(const PlacementHints&
   std::vector<Ranked> best;
   best.reserve(scores_kept + 1);
   for (const auto& [key, bucket] : buckets_) {
-    const PropertyCounts::Position& position = std::get<PropertyCounts::Position>(key);
-    if (bucket.empty() || !scorer_.properties.within_limits(position)) continue;
-    const Rank shared = scorer_.rank_at(position, hints);
+    if (bucket.empty() || !scorer_.properties.within_limits(key.position)) continue;
+    Rank shared = scorer_.rank_at(key.position, hints);
+    shared.is_overdue = key.is_overdue;
     for (const Candidate* candidate : bucket) {
       const Ranked ranked{candidate, NodeScorer::complete(shared, candidate->option)};
       if (best.size() == scores_kept && !ahead(ranked, best.back())) break;

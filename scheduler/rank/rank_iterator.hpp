@@ -7,7 +7,6 @@
 #include <memory_resource>
 #include <optional>
 #include <set>
-#include <tuple>
 #include <unordered_map>
 #include <vector>
 
@@ -40,6 +39,7 @@ class RankIterator {
   void rescore(const NodeEntry& node);
   // About the nodes that have been looked at.
   const Box<PlacementMetrics>& metrics() const { return metrics_; }
+  bool is_overdue(std::uint32_t position) const { return !is_overdue_.empty() && is_overdue_[position]; }
 
  private:
   struct Candidate;
@@ -47,7 +47,14 @@ class RankIterator {
     bool operator()(const Candidate* left, const Candidate* right) const;
   };
   using Bucket = std::pmr::set<const Candidate*, BySum>;
-  using BucketKey = std::tuple<PropertyCounts::Position, int, bool>;
+  struct BucketKey {
+    PropertyCounts::Position position;
+    int terms = 0;
+    bool evicts = false;
+    bool is_overdue = false;
+
+    auto operator<=>(const BucketKey&) const = default;
+  };
 
   struct Candidate {
     PropertyCounts::Position position;
@@ -71,7 +78,7 @@ class RankIterator {
   bool widen();
   bool widen_to_overdue();
   bool widen_by_preemption();
-  bool is_put_off(std::uint32_t position) const { return !is_overdue_.empty() && is_overdue_[position]; }
+  bool is_put_off(std::uint32_t position) const { return !takes_overdue_ && is_overdue(position); }
   bool is_plainly_full(std::uint32_t position) const;
   bool look_at(std::uint32_t position);
   void count_without_option(std::uint32_t position);
@@ -92,8 +99,9 @@ class RankIterator {
   std::size_t looked_at_ = 0;
   // If set, it has the nodes that are yet to be looked at.
   std::optional<NodeClasses> classes_;
-  // By position. Empty if no node is, or once those are looked at too.
+  // By position. Empty if no node is.
   std::vector<bool> is_overdue_;
+  bool takes_overdue_ = false;
   bool preempting_ = false;
   // The nodes that are yet to be looked at for victims, the next one last.
   std::vector<std::uint32_t> with_victims_;

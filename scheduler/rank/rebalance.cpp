@@ -47,7 +47,7 @@ void rebalance_group(PlanBuilder& builder, const TaskGroup& group, std::vector<M
     const NodeEntry& sticky = *builder.cluster.find_node(alloc->node_id);
     scorer.properties.count(*sticky.node, -1);
     std::optional<Selection> selection = iterator.best({alloc, true});
-    if (selection && selection->victims.empty() &&
+    if (selection && selection->victims.empty() && !iterator.is_overdue(selection->node->position) &&
         appeal_of(scorer, *selection->node->node) > appeal_of(scorer, *sticky.node) + least_gain) {
       const NodeEntry& target = *selection->node;
       moves.push_back({alloc->id, alloc->name(), sticky.node->name, target.node->name});

@@ -20,7 +20,8 @@ Id settle_then_add_spare(Bench& bench, const Sketch& sketch) {
 }
 
 std::size_t rebalance(Bench& bench) {
-  const std::vector<Move> moves = server::plan_rebalance(bench.state(), web, bench.now());
+  const std::vector<Move> moves =
+      server::plan_rebalance(bench.state(), web, bench.now(), bench.overdue_nodes());
   bench.act([&](server::Turn& turn) { server::start_rebalance(turn, web, moves); });
   bench.run_for(0s);
   return moves.size();
@@ -113,6 +114,19 @@ TEST_CASE("a rebalance makes the fewest moves that restore a spread, one at a ti
   CHECK_THROWS_WITH(rebalance(bench), Contains("still being moved"));
   bench.run_for(1min);
   CHECK(bench.spread() == Tally{{"n0", 2}, {"n1", 2}, {"n2", 2}});
+  CHECK(rebalance(bench) == 0);
+}
+
+TEST_CASE("a rebalance moves nothing for the sake of a node that is about to be marked down") {
+  Bench bench;
+  bench.add_nodes(1);
+  bench.submit({.group = block("affinity", {R"(attribute = "${node.unique.name}")", R"(value = "n1")"})});
+  bench.run_for(15s);
+  const Id liked = bench.add_nodes(1)[0];
+  bench.send_heartbeat(*bench.state().node(liked));
+  bench.set_reachable(liked, false);
+  bench.run_for(16s);
+  REQUIRE(bench.state().node(liked)->status == NodeStatus::ready);
   CHECK(rebalance(bench) == 0);
 }
 

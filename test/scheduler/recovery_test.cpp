@@ -284,3 +284,26 @@ TEST_CASE("a node that is about to be marked down gets only what fits nowhere el
   CHECK(bench.versions("sticky") == Versions{1});
   CHECK(bench.spread("sticky") == Tally{{"late", 1}});
 }
+
+TEST_CASE("one allocation on a node that is about to be marked down draws no other there") {
+  Bench bench;
+  const Id late = bench.add({.name = "late", .meta = {{"rack", "r0"}}, .memory_mb = 1000});
+  Sketch web{
+      .group = block("affinity", {R"(attribute = "${meta.rack}")", R"(value = "r0")", "weight = 100"}) +
+               block("update", {"max_parallel = 2"}),
+      .resources = "memory = 600"};
+  bench.submit(web);
+  bench.add({.name = "prompt", .meta = {{"rack", "r1"}}, .memory_mb = 1000});
+  web.count = 2;
+  bench.submit(web);
+  bench.run_for(1min);
+  for (const Id node : {late, bench.add({.name = "later", .meta = {{"rack", "r0"}}, .memory_mb = 1000})}) {
+    bench.send_heartbeat(*bench.state().node(node));
+    bench.set_reachable(node, false);
+  }
+  bench.run_for(16s);
+  ++web.release;
+  bench.submit(web);
+  REQUIRE(bench.versions() == Versions(2, 2));
+  CHECK(bench.spread()["prompt"] == 1);
+}

@@ -335,7 +335,8 @@ class Simulation {
     const JobKey key = any_key();
     note("rebalance {}/{}", key.ns, key.id);
     world_.act([&](server::Turn& turn) {
-      server::start_rebalance(turn, key, server::plan_rebalance(turn.state, key, turn.now));
+      server::start_rebalance(turn, key,
+                              server::plan_rebalance(turn.state, key, turn.now, world_.overdue_nodes()));
     });
   }
 

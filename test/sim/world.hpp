@@ -34,6 +34,7 @@ class World {
   void step();
   // Lets the server and the machines do all that is due until then.
   void run_for(Duration duration);
+  std::vector<Id> overdue_nodes() const { return heartbeats_.overdue(steady_now()); }
   // Whether anything is still to come but heartbeats and clean-up.
   bool is_busy() const;
   // It keeps nothing but its store. The machines stand still during the outage.

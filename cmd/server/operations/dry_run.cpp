@@ -81,7 +81,8 @@ Explanation explain_job(const State& state, const JobEntry& entry, Time now, std
   return explanation;
 }
 
-std::vector<Move> plan_rebalance(const State& state, const JobKey& key, Time now) {
+std::vector<Move> plan_rebalance(const State& state, const JobKey& key, Time now,
+                                 std::span<const Id> overdue_nodes) {
   const JobEntry& entry = require_job(state, key);
   if (!entry.job->is_service() || entry.job->stop) {
     fail(Fault::invalid, "only a running service can be rebalanced, and job {} is {}", quote(key.id),
@@ -98,6 +99,7 @@ std::vector<Move> plan_rebalance(const State& state, const JobKey& key, Time now
          alloc->id.short_str(), quote(key.id));
   }
   return ask(state, now, [&](scheduler::Context& context) {
+    context.overdue_nodes = overdue_nodes;
     return scheduler::plan_rebalance(state.cluster(), entry, context);
   });
 }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <span>
 #include <vector>
 
 #include "cmd/server/core/turn.hpp"
@@ -23,7 +24,8 @@ inline QueueListing find_in_queue(const State& state, const JobKey& key, Time no
                                   const scheduler::MaySee& may_see) {
   return scheduler::survey_job(state.cluster(), key, now, may_see);
 }
-std::vector<Move> plan_rebalance(const State& state, const JobKey& key, Time now);
+std::vector<Move> plan_rebalance(const State& state, const JobKey& key, Time now,
+                                 std::span<const Id> overdue_nodes);
 // What would find no other node if this one were drained now. It tries that out, and undoes it.
 std::vector<Stranded> plan_drain(Turn& turn, Id node_id);
 // Marks the allocations, which the scheduler then moves within the job's migrate limits.

@@ -5,6 +5,7 @@
 #include "cmd/agent/http/submission.hpp"
 #include "cmd/server/operations/dry_run.hpp"
 #include "lib/api/alloc_views.hpp"
+#include "lib/base/clock.hpp"
 #include "lib/model/job/cron.hpp"
 #include "lib/model/job/diff.hpp"
 
@@ -81,8 +82,9 @@ http::Response rebalance(Call& call) {
   const bool dry_run = call.body.as<Rebalance>().dry_run;
   std::vector<Move> moves;
   EvalPtr eval;
+  const std::vector<Id> overdue = call.server().heartbeats().overdue(steady_clock());
   call.write([&](server::Turn& turn) {
-    moves = server::plan_rebalance(turn.state, call.job_key(), turn.now);
+    moves = server::plan_rebalance(turn.state, call.job_key(), turn.now, overdue);
     if (!dry_run) eval = server::start_rebalance(turn, call.job_key(), moves);
   });
   return call.reply(Value::Object{
