@@ -24,14 +24,22 @@ double once_calm(const std::function<double()>& cpu_seconds) {
 
 }  // namespace
 
-Probe::Probe(const Subject& subject)
-    : thread_([this, &subject](const std::stop_token& stop) {
-        while (sleep_for(10ms, stop)) {
-          const double taken = seconds_for([&] { subject.get("/v1/namespace/default"); });
-          slowest_ms_ = std::max<double>(slowest_ms_, taken * 1000);
-          ++reads_;
-        }
-      }) {}
+Probe::Probe(const Subject& subject) : http_(subject.http().url(), {.timeout = 10min}) {
+  const auto read = [this] {
+    insist(http_.send({.target = "/v1/namespace/default"}).ok(), "a read succeeds");
+  };
+  // It opens the connection. That takes as long as the server needs to find it among this program's
+  // thousands.
+  read();
+  ++reads_;
+  thread_ = std::jthread([this, read](const std::stop_token& stop) {
+    while (sleep_for(10ms, stop)) {
+      const double taken = seconds_for(read);
+      slowest_ms_ = std::max<double>(slowest_ms_, taken * 1000);
+      ++reads_;
+    }
+  });
+}
 
 Cost& Cost::operator+=(const Cost& more) {
   cpu_seconds += more.cpu_seconds;
@@ -71,7 +79,7 @@ Cost Meter::finish(const std::function<void()>& work) const {
 SimulatedNodes::SimulatedNodes(const Product& orch, const Subject& subject, std::int64_t count,
                                std::int64_t batch, const std::string& datacenter)
     : process_(
-          {"/usr/bin/nice", "-n19", orch.binary, "node", "simulate", "-servers=127.0.0.1:4647",
+          {"/usr/bin/chrt", "--idle", "0", orch.binary, "node", "simulate", "-servers=127.0.0.1:4647",
            fmt::format("-count={}", count), "-cpu=64000", "-memory=65536",
            fmt::format("-racks={}", Subject::racks), "-dc=" + datacenter, fmt::format("-batch={}", batch)},
           subject.file("nodes.log")) {

@@ -10,7 +10,7 @@
 // What a piece of work costs a server, and how long it holds others up.
 namespace orch::bench {
 
-// Makes a small read every 10 ms for as long as it lives.
+// Makes a small read every 10 ms, on a connection of its own, for as long as it lives.
 class Probe {
  public:
   explicit Probe(const Subject& subject);
@@ -18,6 +18,7 @@ class Probe {
   std::int64_t reads() const { return reads_; }
 
  private:
+  const http::Client http_;
   std::atomic<double> slowest_ms_ = 0;
   std::atomic<std::int64_t> reads_ = 0;
   std::jthread thread_;
@@ -52,7 +53,7 @@ inline Cost cost_of(const Subject& subject, const std::function<void()>& work) {
 }
 
 // Nodes of `orch node simulate` in 20 racks, until this is dropped. Real nodes take none of the server's
-// cores, so these have the lowest priority.
+// cores, so these run only when it leaves one idle.
 class SimulatedNodes {
  public:
   SimulatedNodes(const Product& orch, const Subject& subject, std::int64_t count, std::int64_t batch = 100,
