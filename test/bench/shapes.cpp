@@ -51,9 +51,12 @@ class LargeGroup {
   LargeGroup(const Product& orch, std::int64_t count) : subject_(orch, Subject::Role::server) {
     subject_.await_ready();
     secrets_ = register_with_orch(4647, 10, Subject::racks);
+    probe_.emplace(subject_);
     subject_.submit({.id = "sweep", .type = "batch", .count = count, .cpu = 6400});
     await_room_filled();
   }
+
+  double slowest_read_ms() const { return probe_->slowest_ms(); }
 
   void finish(std::int64_t count) {
     for (; count > 0; count -= at_once) send(ends_of(at_once));
@@ -94,6 +97,7 @@ class LargeGroup {
   }
 
   Subject subject_;
+  std::optional<Probe> probe_;
   client::HttpLink link_{{.servers = {"127.0.0.1:4647"}}};
   std::map<Id, Id> secrets_;
 };
@@ -195,6 +199,7 @@ Figures waiting_group(const Product& orch) {
   figures.push_back({"Of a group of 1,000,000", million.milliseconds_of_cpu_an_end(), "ms"});
   million.finish(100'000);
   figures.push_back({"The same, once 100,000 have ended", million.milliseconds_of_cpu_an_end(), "ms"});
+  figures.push_back({"The slowest read meanwhile", million.slowest_read_ms(), "ms"});
   return figures;
 }
 

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "test/bench/meter.hpp"
 #include "test/bench/slurm.hpp"
 #include "test/bench/trials.hpp"
 
@@ -77,9 +78,11 @@ Figures short_tasks(const Product& orch) {
     server.await("/v1/nodes", [&](const Value& nodes) { return std::ssize(nodes.list()) == number; });
     const std::string script =
         sweep(fmt::format("-wait -constraint node.unique.name=bench-{}", 4646 + 10 * number));
+    const Probe probe(server);
     add("a server and a client, " + driver,
         median({seconds_for_script(script, log), seconds_for_script(script, log),
                 seconds_for_script(script, log)}));
+    figures.push_back({"The slowest read meanwhile", probe.slowest_ms(), "ms"});
   }
   if (const char* slurm = std::getenv("SLURM"); slurm != nullptr && *slurm != '\0')
     add("Slurm, at its rate for an array of 100", seconds_on_slurm(slurm));

@@ -75,8 +75,6 @@ class WatchedNode {
     return static_cast<double>(most);
   }
 
-  double cpu_milliseconds() const { return cpu_seconds_of(agent_.pid()) * 1000; }
-
  private:
   const Subject agent_;
 };
@@ -89,25 +87,23 @@ std::string service_block(std::string_view name, std::string_view more) {
   return fmt::format("service {{\n name = \"{}\"\n provider = \"nomad\"\n{}\n}}\n", name, more);
 }
 
-// The agent's CPU time for one change to a service's tags, beside 300 tasks.
-double cost_of_service_change(const Product& orch, std::string_view bystanders_hcl) {
+// Of one change to a service's tags, beside 300 tasks.
+Cost cost_of_service_change(const Product& orch, std::string_view bystanders_hcl) {
   constexpr int changes = 100;
   const WatchedNode node(orch);
   node.run("watched", 1, service_block("watched", ""));
   node.run("bystanders", 300, bystanders_hcl);
   node.run("changing", 1, service_block("changing", ""));
-  std::this_thread::sleep_for(2s);
-  const double before = node.cpu_milliseconds();
-  for (int change = 0; change < changes; ++change) {
-    const std::string tag = fmt::format("v{}", change);
-    node.submit("changing", 1, service_block("changing", fmt::format(R"(tags = ["{}"])", tag)));
-    node.agent().await("/v1/service/changing", [&](const Value& entries) {
-      return !entries.list().empty() && entries.list().front()["Tags"] == Value(Strings{tag});
-    });
-  }
-  // For whatever the last has set off.
-  std::this_thread::sleep_for(500ms);
-  const double cost = (node.cpu_milliseconds() - before) / changes;
+  Cost cost = cost_of(node.agent(), [&] {
+    for (int change = 0; change < changes; ++change) {
+      const std::string tag = fmt::format("v{}", change);
+      node.submit("changing", 1, service_block("changing", fmt::format(R"(tags = ["{}"])", tag)));
+      node.agent().await("/v1/service/changing", [&](const Value& entries) {
+        return !entries.list().empty() && entries.list().front()["Tags"] == Value(Strings{tag});
+      });
+    }
+  });
+  cost.cpu_seconds /= changes;
   node.stop("bystanders", 300);
   for (const char* id : {"watched", "changing"}) node.stop(id, 1);
   return cost;
@@ -115,6 +111,7 @@ double cost_of_service_change(const Product& orch, std::string_view bystanders_h
 
 Figures count_threads(const Product& orch) {
   const WatchedNode node(orch);
+  const Probe probe(node.agent());
   node.run("wide", 1,
            template_block(R"({{ range $n := loop 1000 }}{{ nomadService (print "s" $n) }}{{ end }})"));
   const double for_lookups = node.most_threads();
@@ -138,16 +135,19 @@ check {
   node.stop("many", 1000);
   return {{"Threads, with a template of 1,000 look-ups", for_lookups, ""},
           {"Threads, with 1,000 tasks with a template and a check", for_tasks, ""},
-          {"Starting those", starting.count(), "s"}};
+          {"Starting those", starting.count(), "s"},
+          {"The slowest read until they have stopped", probe.slowest_ms(), "ms"}};
 }
 
 }  // namespace
 
 Figures watches(const Product& orch) {
   Figures figures = count_threads(orch);
-  figures.push_back({"CPU for a service's change, beside 300 tasks", cost_of_service_change(orch, ""), "ms"});
-  figures.push_back({"The same, when their templates watch another",
-                     cost_of_service_change(orch, template_block(R"({{ nomadService "watched" }})")), "ms"});
+  Cost alone = cost_of_service_change(orch, "");
+  const Cost watched = cost_of_service_change(orch, template_block(R"({{ nomadService "watched" }})"));
+  figures.push_back({"CPU for a service's change, beside 300 tasks", alone.cpu_seconds * 1000, "ms"});
+  figures.push_back({"The same, when their templates watch another", watched.cpu_seconds * 1000, "ms"});
+  figures.push_back({"The slowest read meanwhile", (alone += watched).slowest_read_ms, "ms"});
   return figures;
 }
 
