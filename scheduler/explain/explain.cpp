@@ -1,6 +1,7 @@
 #include "scheduler/explain/explain.hpp"
 
 #include <algorithm>
+#include <array>
 #include <map>
 #include <optional>
 #include <set>
@@ -135,8 +136,10 @@ std::string word_on_preemption(NodeScorer& scorer, const std::vector<RejectedNod
     return obstacle.label != held_label && obstacle.quota_excesses.empty();
   };
   const auto has_victims = [&](const RejectedNode& candidate) {
-    const std::optional<NodeOption> option =
-        only_lacks_room(candidate) ? scorer.option(*candidate.node, {}, true) : std::nullopt;
+    const std::array position = {candidate.node->position};
+    if (!only_lacks_room(candidate) || nodes_with_victims(scorer.builder, job, position, 0).empty())
+      return false;
+    const std::optional<NodeOption> option = scorer.option(*candidate.node, {}, true);
     return option &&
            std::ranges::any_of(option->victims, [](const Allocation* victim) { return !victim->terminal(); });
   };

@@ -43,6 +43,8 @@ Figures operations_on(const Product& orch, std::int64_t nodes) {
     subject.submit({.id = fmt::format("late-{}", run), .type = "batch", .cpu = 30'001 + run, .priority = 20});
   });
   measure("list the queue", 20, [&](int) { subject.get("/v1/queue"); });
+  measure("explain why a job waits", 20,
+          [&](int run) { subject.get(fmt::format("/v1/job/waiting-{}/explain", run)); });
   measure("preempt for a job", 50, [&](int run) {
     subject.await_placed(subject.submit({.id = fmt::format("urgent-{}", run), .cpu = 6400, .priority = 90}));
   });
