@@ -58,9 +58,11 @@ void await_calm(const Subject& subject) {
   once_calm([&] { return cpu_seconds_of(subject.pid()); });
 }
 
-Meter::Meter(const Subject& subject) : subject_(subject) {
+Meter::Meter(const Subject& subject, Probing probing) : subject_(subject), probing_(probing) {
   await_calm(subject);
-  const double at_rest = cpu_seconds_of(subject.pid());
+  start_ = cpu_seconds_of(subject.pid());
+  if (probing == Probing::off) return;
+  const double at_rest = start_;
   const Probe probe(subject);
   std::this_thread::sleep_for(2 * calm_spell);
   start_ = cpu_seconds_of(subject.pid());
@@ -68,6 +70,10 @@ Meter::Meter(const Subject& subject) : subject_(subject) {
 }
 
 Cost Meter::finish(const std::function<void()>& work) const {
+  if (probing_ == Probing::off) {
+    work();
+    return {once_calm([&] { return cpu_seconds_of(subject_.pid()) - start_; })};
+  }
   const Probe probe(subject_);
   work();
   const double cpu_seconds = once_calm([&] {

@@ -35,15 +35,18 @@ double cpu_seconds_of(pid_t pid);
 // Until the server has had next to nothing to do for a while.
 void await_calm(const Subject& subject);
 
+enum class Probing : bool { off, on };
+
 // Counts a server's CPU time from when it is calm.
 class Meter {
  public:
-  explicit Meter(const Subject& subject);
-  // Probes during the work and all that follows from it, and takes off what those reads cost at rest.
+  explicit Meter(const Subject& subject, Probing probing = Probing::on);
+  // Of the work and all that follows from it. If it probes, it takes off what those reads cost at rest.
   Cost finish(const std::function<void()>& work) const;
 
  private:
   const Subject& subject_;
+  const Probing probing_;
   double start_ = 0;
   double cost_of_read_ = 0;
 };

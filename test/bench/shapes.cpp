@@ -131,9 +131,11 @@ struct ServiceCosts {
   Cost place, drain, lose;
   // A replacement may land on a node that is yet to be drained or missed, and then moves again.
   double evaluations = 0;
+
+  Cost total() const { return (Cost(place) += drain) += lose; }
 };
 
-ServiceCosts serve_varied(const Product& orch, std::int64_t nodes) {
+ServiceCosts serve_varied(const Product& orch, std::int64_t nodes, Probing probing) {
   const Subject subject(orch, Subject::Role::server, 0, R"(server { heartbeat_grace = "10s" })");
   subject.await_ready();
   // Each calls by itself. In batches, the smaller cluster's few would fall silent, and get their news, all at
@@ -145,24 +147,22 @@ ServiceCosts serve_varied(const Product& orch, std::int64_t nodes) {
   const std::int64_t services = nodes / 4;
 
   ServiceCosts costs;
-  costs.place = cost_of(subject, [&] {
+  costs.place = Meter(subject, probing).finish([&] {
     in_parallel(4, services, [&](std::int64_t number) { subject.submit(varied_service(number)); });
   });
   insist_all_run(subject, services, {});
-  costs.drain = cost_of(subject, [&] {
+  costs.drain = Meter(subject, probing).finish([&] {
     in_parallel(4, std::ssize(drained.ids()), [&](std::int64_t number) {
       subject.send("PUT", "/v1/node/" + drained.ids()[number] + "/drain",
                    Members{{"DrainSpec", Members{{"Deadline", Duration(1h).count()}}}});
     });
   });
   insist_all_run(subject, services, drained.ids());
-  const Meter meter(subject);
+  const Meter meter(subject, probing);
   lost.reset();
   const auto await_down = [&](const std::string& id) {
     subject.await("/v1/node/" + id, [](const Value& node) { return node["Status"].text() == "down"; });
   };
-  // The probe starts late, since its reads during the long wait for heartbeats would hide the cost.
-  await_down(lost_ids.front());
   costs.lose = meter.finish([&] { std::ranges::for_each(lost_ids, await_down); });
   insist_all_run(subject, services, lost_ids);
   costs.evaluations = static_cast<double>(count_listed(subject, "/v1/evaluations"));
@@ -207,17 +207,19 @@ Figures varied_services(const Product& orch) {
   Figures figures;
   std::vector<Cost> totals;
   for (const std::int64_t nodes : {200, 2000}) {
-    ServiceCosts costs = serve_varied(orch, nodes);
+    // The smaller costs less than the probe does, so the slowest read is taken from a run of its own.
+    const ServiceCosts costs = serve_varied(orch, nodes, Probing::off);
     figures.push_back({fmt::format("{} services on {} nodes: CPU to place", nodes / 4, nodes),
                        costs.place.cpu_seconds, "s"});
     figures.push_back({"To drain a fifth", costs.drain.cpu_seconds, "s"});
     figures.push_back({"To lose a fifth", costs.lose.cpu_seconds, "s"});
     figures.push_back({"Evaluations in all", costs.evaluations, ""});
-    totals.push_back((costs.place += costs.drain) += costs.lose);
+    totals.push_back(costs.total());
   }
   figures.push_back(
       {"The larger over the smaller", totals.back().cpu_seconds / totals.front().cpu_seconds, "x"});
-  figures.push_back({"The slowest read meanwhile", totals.back().slowest_read_ms, "ms"});
+  figures.push_back(
+      {"The slowest read meanwhile", serve_varied(orch, 2000, Probing::on).total().slowest_read_ms, "ms"});
   return figures;
 }
 
