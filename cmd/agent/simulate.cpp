@@ -39,7 +39,7 @@ client::HttpLink::Settings link_settings(const cli::Context& context) {
   client::HttpLink::Settings settings{.join_secret = api::environment_setting("JOIN_SECRET")};
   const std::string servers = context.value_or(servers_flag, "127.0.0.1:4647");
   for (const std::string_view server : split(servers, ',')) settings.servers.emplace_back(trim(server));
-  if (context.has(ca_cert_flag) || context.has(client_cert_flag)) {
+  if (context.has(ca_cert_flag) || context.has(client_cert_flag) || context.has(tls_server_name_flag)) {
     settings.tls = std::make_shared<http::TlsContext>(
         http::TlsContext::Side::client, http::TlsConfig{.ca_file = context[ca_cert_flag],
                                                         .cert_file = context[client_cert_flag],

@@ -12,9 +12,13 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
+#include <mutex>
 #include <thread>
+#include <vector>
 
+#include "lib/base/fair_mutex.hpp"
 #include "lib/http/tls_session.hpp"
 
 namespace orch::http {
@@ -49,6 +53,15 @@ std::size_t persist(int socket, Clock::time_point deadline, Attempt attempt) {
     if (io.await == 0) return io.bytes;
     if (!poll_until(socket, io.await, deadline)) fail(Fault::unavailable, "timed out");
   }
+}
+
+// One for each core. If a crowd's handshakes all shared the cores, each would end after its peer had given
+// up.
+FairMutex& next_handshake_lane() {
+  // Never destroyed, as detached threads may outlive main.
+  static auto* const lanes = new std::vector<FairMutex>(std::max(std::thread::hardware_concurrency(), 1U));
+  static std::atomic<std::size_t> next = 0;
+  return (*lanes)[next++ % lanes->size()];
 }
 
 IoResult io_result_of(ssize_t result, short events) {
@@ -212,7 +225,20 @@ Connection::~Connection() = default;
 void Connection::start_tls(const TlsContext& context, const std::string& host, std::string_view protocol) {
   tls_ = std::make_unique<TlsSession>(context, fd(), host);
   if (!protocol.empty()) tls_->ask_for(protocol);
-  persist(fd(), std::min(read_deadline_, deadline_in(read_timeout_)), [this] { return tls_->handshake(); });
+  Clock::time_point deadline = std::min(read_deadline_, deadline_in(read_timeout_));
+  for (bool is_first_reply = tls_->is_server();; is_first_reply = false) {
+    const Clock::time_point arrived = Clock::now();
+    std::unique_lock lane(next_handshake_lane());
+    // That wait is not the peer's doing.
+    deadline += std::min(Clock::now() - arrived, Clock::time_point::max() - deadline);
+    // That is the costly step, and is wasted on a client that has given up.
+    if (is_first_reply && poll_until(fd(), POLLRDHUP, Clock::now()))
+      fail(Fault::unavailable, "TLS: the peer hung up during the handshake");
+    const IoResult io = tls_->handshake();
+    lane.unlock();
+    if (io.await == 0) return;
+    if (!poll_until(fd(), io.await, deadline)) fail(Fault::unavailable, "timed out");
+  }
 }
 
 bool Connection::fill() {

@@ -200,6 +200,8 @@ IoResult TlsSession::outcome(int result, std::size_t bytes, bool is_handshake) {
   throw Error(Fault::unavailable, message);
 }
 
+bool TlsSession::is_server() const { return SSL_is_server(ssl_.get()) == 1; }
+
 IoResult TlsSession::handshake() {
   const std::lock_guard lock(mutex_);
   ERR_clear_error();

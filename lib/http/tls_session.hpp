@@ -27,6 +27,7 @@ class TlsSession {
   TlsSession(const TlsContext& context, int socket, const std::string& host);
 
   void ask_for(std::string_view protocol);
+  bool is_server() const;
   IoResult handshake();
   IoResult read(std::span<char> into);
   IoResult write(std::string_view bytes);

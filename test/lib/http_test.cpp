@@ -443,6 +443,20 @@ TEST_CASE("TLS with a shared key lets in only those who have it, and trusts no c
   CHECK_THROWS_WITH(call(plain, "password", "ours"), Contains("need the same password"));
 }
 
+TEST_CASE("a server spends no handshake on a client that has given up") {
+  std::array<int, 2> ends{};
+  REQUIRE(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()) == 0);
+  Connection client{Fd(ends[0])};
+  Connection server{Fd(ends[1])};
+  const TlsConfig config = SharedKey("password", "ours").tls();
+  client.set_timeouts(1ms, 1ms);
+  CHECK_THROWS_WITH(client.start_tls(TlsContext(TlsContext::Side::client, config)), "timed out");
+  shutdown(client.fd(), SHUT_WR);
+  CHECK_THROWS_WITH(server.start_tls(TlsContext(TlsContext::Side::server, config)), Contains("hung up"));
+  char reply = 0;
+  CHECK(recv(client.fd(), &reply, 1, MSG_DONTWAIT) == -1);
+}
+
 TEST_CASE("the kernel names the owner of the other end, but not once it is closed") {
   const auto [bound, dialled] = GENERATE(table<std::string, std::string>(
       {{"127.0.0.1", "127.0.0.1"}, {"::1", "::1"}, {"::", "127.0.0.1"}, {"127.0.0.1", "::ffff:127.0.0.1"}}));
