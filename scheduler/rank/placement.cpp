@@ -8,6 +8,8 @@
 #include "lib/model/alloc/replica.hpp"
 #include "scheduler/explain/diagnosis.hpp"
 #include "scheduler/queue/order.hpp"
+#include "scheduler/rank/rebalance.hpp"
+#include "scheduler/reconcile/node_loss.hpp"
 #include "scheduler/reconcile/reschedule.hpp"
 
 namespace orch::scheduler {
@@ -97,6 +99,10 @@ class Placer {
     const bool displaces = request.previous != nullptr && is_settled(builder_.current(*request.previous));
     if (displaces) recount(request.previous->node_id, -1);
     std::optional<Selection> selection = iterator_.best(hints_for(request), request.node);
+    // Its turn may come long after the rebalance was planned.
+    if (selection && request.reason == PlacementReason::rebalance &&
+        !is_worth_moving(scorer_, node_of(builder_, *request.previous), *selection))
+      selection.reset();
     if (!selection) {
       if (displaces) recount(request.previous->node_id, +1);
       return false;

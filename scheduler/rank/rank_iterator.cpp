@@ -257,6 +257,7 @@ std::optional<Selection> RankIterator::best(const PlacementHints& hints, const N
   std::optional<Selection> selection;
   if (!ranked.empty()) {
     selection = {ranked.front().candidate->option.node, ranked.front().candidate->option.victims};
+    selection->is_overdue = is_overdue(selection->node->position);
     selection->scores.reserve(ranked.size());
     for (const auto& [candidate, rank] : ranked) {
       NodeScore& score = selection->scores.emplace_back(candidate->option.score);

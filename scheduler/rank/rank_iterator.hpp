@@ -22,6 +22,8 @@ struct Selection {
   Victims victims;
   // The best five, this one first.
   std::vector<NodeScore> scores;
+  // The node is about to be marked down.
+  bool is_overdue = false;
 };
 
 // Finds the best node for one allocation after another. It scores each node once, and again only when
@@ -39,7 +41,6 @@ class RankIterator {
   void rescore(const NodeEntry& node);
   // About the nodes that have been looked at.
   const Box<PlacementMetrics>& metrics() const { return metrics_; }
-  bool is_overdue(std::uint32_t position) const { return !is_overdue_.empty() && is_overdue_[position]; }
 
  private:
   struct Candidate;
@@ -78,6 +79,7 @@ class RankIterator {
   bool widen();
   bool widen_to_overdue();
   bool widen_by_preemption();
+  bool is_overdue(std::uint32_t position) const { return !is_overdue_.empty() && is_overdue_[position]; }
   bool is_put_off(std::uint32_t position) const { return !takes_overdue_ && is_overdue(position); }
   bool is_plainly_full(std::uint32_t position) const;
   bool look_at(std::uint32_t position);

@@ -38,7 +38,6 @@ std::vector<const Allocation*> movable(NodeScorer& scorer) {
 }
 
 void rebalance_group(PlanBuilder& builder, const TaskGroup& group, std::vector<Move>& moves) {
-  constexpr double least_gain = 1e-9;
   NodeScorer scorer(builder, *builder.entry.job, group);
   if (!scorer.has_preferences() || has_volume_per_alloc(group) || has_contested_volume(group)) return;
   const std::vector<const Allocation*> allocs = movable(scorer);
@@ -47,8 +46,7 @@ void rebalance_group(PlanBuilder& builder, const TaskGroup& group, std::vector<M
     const NodeEntry& sticky = *builder.cluster.find_node(alloc->node_id);
     scorer.properties.count(*sticky.node, -1);
     std::optional<Selection> selection = iterator.best({alloc, true});
-    if (selection && selection->victims.empty() && !iterator.is_overdue(selection->node->position) &&
-        appeal_of(scorer, *selection->node->node) > appeal_of(scorer, *sticky.node) + least_gain) {
+    if (selection && is_worth_moving(scorer, *sticky.node, *selection)) {
       const NodeEntry& target = *selection->node;
       moves.push_back({alloc->id, alloc->name(), sticky.node->name, target.node->name});
       commit(scorer, {&builder.entry.job, &group, alloc->index, PlacementReason::rebalance, false, alloc},
@@ -62,6 +60,12 @@ void rebalance_group(PlanBuilder& builder, const TaskGroup& group, std::vector<M
 }
 
 }  // namespace
+
+bool is_worth_moving(NodeScorer& scorer, const Node& from, const Selection& to) {
+  constexpr double least_gain = 1e-9;
+  return to.victims.empty() && !to.is_overdue &&
+         appeal_of(scorer, *to.node->node) > appeal_of(scorer, from) + least_gain;
+}
 
 std::vector<Move> plan_rebalance(const Cluster& cluster, const JobEntry& entry, Context& context) {
   PlanBuilder builder(cluster, entry, {}, context);

@@ -130,6 +130,21 @@ TEST_CASE("a rebalance moves nothing for the sake of a node that is about to be 
   CHECK(rebalance(bench) == 0);
 }
 
+TEST_CASE("a rebalance drops the moves whose gain has gone before their turn") {
+  Bench bench;
+  bench.add_nodes(2);
+  bench.submit(
+      {.count = 4, .group = block("affinity", {R"(attribute = "${node.unique.name}")", R"(value = "n2")"})});
+  bench.run_for(1min);
+  const Id liked = bench.add_nodes(1)[0];
+  bench.send_heartbeat(*bench.state().node(liked));
+  bench.set_reachable(liked, false);
+  REQUIRE(rebalance(bench) > 1);
+  bench.run_for(10min);
+  CHECK(bench.live().size() == 4);
+  for (const AllocPtr& alloc : bench.live()) CHECK_FALSE(alloc->previous_alloc);
+}
+
 TEST_CASE("a rebalance follows an affinity, and takes back a move that fails") {
   Bench bench;
   settle_then_add_spare(
