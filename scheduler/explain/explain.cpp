@@ -161,6 +161,23 @@ std::string word_on_preemption(NodeScorer& scorer, const std::vector<RejectedNod
       priority_gap, job.priority);
 }
 
+// What would still be in the way of a smaller ask. These are tested only where an ask has room.
+std::string word_on_what_else(NodeScorer& scorer, const RejectedNode& nearest) {
+  std::string words;
+  const auto has = [&](const auto& test) { return std::ranges::any_of(nearest.obstacles, test); };
+  if (scorer.quota.applies() &&
+      !has([](const Obstacle& obstacle) { return !obstacle.quota_excesses.empty(); })) {
+    if (const Strings excesses = scorer.quota.excesses(scorer.ask.least_amounts()); !excesses.empty())
+      words +=
+          fmt::format(". It is also over quota {}: {}", quote(scorer.quota.name()), join(excesses, ", "));
+  }
+  const Node& node = *nearest.node->node;
+  if (Backfill(scorer.builder, scorer.job, scorer.group, scorer.ask).has_hold_on(node.id) &&
+      !has([](const Obstacle& obstacle) { return obstacle.label == held_label; }))
+    words += fmt::format(". Room on node {} is also held for a job ahead in the queue", quote(node.name));
+  return words;
+}
+
 GroupExplanation explain_group(PlanBuilder& builder, const TaskGroup& group, std::size_t nodes_a_reason) {
   const Job& job = *builder.entry.job;
   const Standing standing = standing_of(builder, group);
@@ -193,6 +210,7 @@ GroupExplanation explain_group(PlanBuilder& builder, const TaskGroup& group, std
   result.reasons = group_by_reason(scorer, rejected, nodes_a_reason);
   if (failures.count > 0) result.reasons.push_back(std::move(failures));
   if (lacks_room) result.suggestion = smallest_change(scorer, rejected);
+  if (lacks_room && !rejected.empty()) result.suggestion += word_on_what_else(scorer, rejected.front());
   if (lacks_room && !in_gang(job, group)) result.suggestion += word_on_preemption(scorer, rejected);
   return result;
 }

@@ -77,6 +77,11 @@ std::vector<Backfill::Delay> Backfill::delays(const NodeEntry& node_entry, const
   return found;
 }
 
+bool Backfill::has_hold_on(Id node_id) const {
+  return std::ranges::any_of(ahead_,
+                             [&](const Holder& holder) { return holder.hold->on(node_id) != nullptr; });
+}
+
 Obstacle Backfill::obstacle_of(const Delay& delay, Wording wording) const {
   Obstacle obstacle{Obstacle::Kind::exhausted, std::string(held_label)};
   if (wording == Wording::labels) return obstacle;

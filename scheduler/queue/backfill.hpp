@@ -31,6 +31,7 @@ class Backfill {
   // What one more allocation there would delay. It must fit in `usage`.
   std::vector<Delay> delays(const NodeEntry& node, const ProposedUsage& usage,
                             const Allocation* previous) const;
+  bool has_hold_on(Id node_id) const;
   Obstacle obstacle_of(const Delay& delay, Wording wording) const;
 
  private:

@@ -74,7 +74,10 @@ TEST_CASE("an explanation does not blame priorities for room that is held") {
   bench.submit({.id = "early", .type = "batch", .group = R"(max_run_duration = "1m")"});
   bench.submit({.id = "large", .type = "batch", .resources = "memory = 1000"});
   bench.submit({});
-  CHECK_THAT(explain(bench).suggestion, Contains("let that job go first") && !Contains("Preemption"));
+  CHECK_THAT(explain(bench).suggestion,
+             Contains("let that job go first") && !Contains("Preemption") && !Contains("also held"));
+  bench.submit({.resources = "memory = 950"});
+  CHECK_THAT(explain(bench).suggestion, Contains("lower memory") && Contains(R"(node "busy" is also held)"));
 }
 
 TEST_CASE("the hint does not count what the same plan evicts") {

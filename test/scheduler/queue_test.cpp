@@ -318,3 +318,14 @@ TEST_CASE("a system job stops at its quota") {
   apply(bench, {.name = "default"});
   CHECK(bench.live().size() == 3);
 }
+
+TEST_CASE("a job that is too large for its quota and for every node is told of both") {
+  Bench bench;
+  bench.add_nodes(1);
+  set_quota(bench, {.memory_mb = 2500});
+  apply(bench, {.name = "default", .quota = "team"});
+  submit(bench, {.id = "web", .memory_mb = 9000});
+  CHECK_THAT(
+      server::explain_job(bench.state(), bench.entry(), bench.now(), 1).groups.at(0).suggestion,
+      Contains("lower memory") && Contains(R"(also over quota "team": memory exhausted (9000 needed)"));
+}
