@@ -32,7 +32,8 @@ std::array<std::atomic<Place>, 4> crowded_places;
 
 void note_crowded(Place place) {
   static std::atomic<std::size_t> next = 0;
-  const auto known = std::ranges::find(crowded_places, place.process, [](Place other) { return other.process; });
+  const auto known =
+      std::ranges::find(crowded_places, place.process, [](Place other) { return other.process; });
   (known != crowded_places.end() ? *known : crowded_places.at(next++ % crowded_places.size())) = place;
 }
 
