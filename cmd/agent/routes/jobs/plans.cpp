@@ -4,6 +4,7 @@
 #include "cmd/agent/http/router.hpp"
 #include "cmd/agent/http/submission.hpp"
 #include "cmd/server/operations/dry_run.hpp"
+#include "cmd/server/server.hpp"
 #include "lib/api/alloc_views.hpp"
 #include "lib/base/clock.hpp"
 #include "lib/model/job/cron.hpp"
