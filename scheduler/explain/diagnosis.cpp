@@ -124,7 +124,7 @@ PlacementMetrics failure_metrics(NodeScorer& scorer, const std::vector<RejectedN
   metrics.quota_exhausted = quota_excesses_on_all(scorer, rejected);
   if (!metrics.quota_exhausted.empty()) {
     for (const RejectedNode& candidate : rejected) metrics.nodes_evaluated += candidate.count;
-    metrics.hint = scorer.quota.hint(scorer.ask.least_amounts());
+    metrics.hint = "To fit, " + scorer.quota.remedy(scorer.ask.least_amounts());
     return metrics;
   }
   for (const RejectedNode& candidate : rejected) {

@@ -200,8 +200,10 @@ GroupExplanation explain_group(PlanBuilder& builder, const TaskGroup& group, std
     while (standing.indexes.contains(index)) ++index;
   }
   if (lacks_room && !builder.plan.failed_groups.at(group.name).quota_exhausted.empty()) {
-    result.note = fmt::format("it is over quota {}: {}", quote(quota_of(builder.cluster, job.ns)->name),
+    const QuotaRoom quota(builder, job);
+    result.note = fmt::format("it is over quota {}: {}", quote(quota.name()),
                               join(builder.plan.failed_groups.at(group.name).quota_exhausted, ", "));
+    result.suggestion = quota.remedy(least_step_of(job, group, builder.cluster.config()));
     return result;
   }
   NodeScorer scorer(builder, job, group, index);

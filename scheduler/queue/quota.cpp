@@ -50,10 +50,9 @@ bool QuotaRoom::could_take(const Amounts& more) const {
   return excesses_between(lasting, after).empty();
 }
 
-std::string QuotaRoom::hint(const Amounts& more) const {
-  const bool could_ever = excesses_between({}, more).empty();
-  return fmt::format("To fit, raise quota {} (or {})", quote(name()),
-                     could_ever ? "let other work under it end" : "ask for less");
+std::string QuotaRoom::remedy(const Amounts& more) const {
+  return fmt::format("raise quota {} (or {})", quote(name()),
+                     excesses_alone(more).empty() ? "let other work under it end" : "ask for less");
 }
 
 // A stop that it misses only makes the job wait for the next evaluation, which the stop brings about.

@@ -21,7 +21,10 @@ class QuotaRoom {
   const std::string& name() const { return quota_->name; }
   // Whether that would fit once all batch work under the quota has ended.
   bool could_take(const Amounts& more) const;
-  std::string hint(const Amounts& more) const;
+  // The limits that so much would pass with nothing else under the quota, so that waiting is of no use.
+  Strings excesses_alone(const Amounts& amounts) const { return excesses_between({}, amounts); }
+  // The words after "To fit, ".
+  std::string remedy(const Amounts& more) const;
   // Until the next call, this allocation counts as stopped: it will be, if its successor finds a place.
   void replace(const Allocation* previous) { replaced_ = previous; }
   // The limits that so much more would pass, in figures.

@@ -56,10 +56,8 @@ class Survey {
     const Job* ahead = holder_ahead_of(waiter);
     if (holds_nodes(job) && ahead == nullptr)
       return {WaitCause::first, "first in line; room is held for it on " + held_nodes(job)};
-    if (const Strings excesses = quota_excesses(waiter); !excesses.empty()) {
-      return {WaitCause::quota, fmt::format("over quota {}: {}", quote(quota_of(cluster_, job.ns)->name),
-                                            join(excesses, ", "))};
-    }
+    if (std::string reason = quota_reason(waiter); !reason.empty())
+      return {WaitCause::quota, std::move(reason)};
     const bool could_fit = batch_work_is_in_the_way(waiter);
     for (const TaskGroup& group : job.groups) {
       const auto failure = waiter.eval->failed_groups.find(group.name);
@@ -84,7 +82,7 @@ class Survey {
   }
 
   // Only the first of jobs that are alike is evaluated again, so the others' figures are worked out here.
-  Strings quota_excesses(const Waiter& waiter) const {
+  std::string quota_reason(const Waiter& waiter) const {
     const Job& job = *waiter.job;
     if (quota_of(cluster_, job.ns) == nullptr) return {};
     Random random(0);
@@ -95,10 +93,13 @@ class Survey {
       const TaskGroup* group = job.find_group(name);
       if (group == nullptr || !quota.applies()) continue;
       const Amounts step = least_step_of(job, *group, cluster_.config());
+      if (const Strings alone = quota.excesses_alone(step); !alone.empty())
+        return fmt::format("over quota {} even by itself: {}", quote(quota.name()), join(alone, ", "));
       Strings excesses = quota.excesses(step);
       // What these count for depends on the node.
       if (excesses.empty() && (step.cores > 0 || !step.devices.empty())) excesses = failure.quota_exhausted;
-      if (!excesses.empty()) return excesses;
+      if (!excesses.empty())
+        return fmt::format("over quota {}: {}", quote(quota.name()), join(excesses, ", "));
     }
     return {};
   }

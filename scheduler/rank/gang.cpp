@@ -104,7 +104,7 @@ bool report_if_over_quota(PlanBuilder& builder, GangMembers members) {
   const Amounts total = least_step_of(job, *members.front().group, builder.cluster.config());
   metrics.quota_exhausted = quota.excesses(total);
   if (metrics.quota_exhausted.empty()) return false;
-  metrics.hint = quota.hint(total);
+  metrics.hint = "To fit, " + quota.remedy(total);
   for (const TaskGroup& group : gang_groups(job, *members.front().group)) {
     metrics.coalesced_failures = group.count - 1;
     if (group.count > 0) builder.plan.failed_groups[group.name] = metrics;

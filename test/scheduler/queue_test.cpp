@@ -329,3 +329,24 @@ TEST_CASE("a job that is too large for its quota and for every node is told of b
       server::explain_job(bench.state(), bench.entry(), bench.now(), 1).groups.at(0).suggestion,
       Contains("lower memory") && Contains(R"(also over quota "team": memory exhausted (9000 needed)"));
 }
+
+TEST_CASE("a job that is larger than its whole quota is not told to wait for other work") {
+  Bench bench;
+  bench.add_nodes(2);
+  set_quota(bench, {.memory_mb = 2500});
+  apply(bench, {.name = "default", .quota = "team"});
+  submit(bench, {.id = "early"});
+  const auto suggestion = [&] {
+    return server::explain_job(bench.state(), bench.entry(), bench.now(), 1).groups.at(0).suggestion;
+  };
+
+  submit(bench, {.id = "web", .memory_mb = 3000});
+  CHECK(queue_of(bench).jobs.at(0).reason ==
+        R"(over quota "team" even by itself: memory exhausted (3000 needed > 2500 limit))");
+  CHECK(suggestion() == R"(raise quota "team" (or ask for less))");
+
+  set_quota(bench, {.memory_mb = 3500});
+  CHECK(queue_of(bench).jobs.at(0).reason ==
+        R"(over quota "team": memory exhausted (4000 needed > 3500 limit))");
+  CHECK(suggestion() == R"(raise quota "team" (or let other work under it end))");
+}
