@@ -166,6 +166,14 @@ class ExecError : public Error {
                     quote(program)),
         code);
   }
+  if (reason == ENOENT && launch.isolation && program.starts_with('/')) {
+    throw ExecError(
+        Fault::not_found,
+        fmt::format("cannot run {}: it is not in the task's own root. If the node has it, add its "
+                    "folder to the client's chroot_env, or mount that as a volume",
+                    quote(program)),
+        code);
+  }
   throw ExecError(Fault::invalid, fmt::format("cannot run {}: {}", quote(program), describe_errno(reason)),
                   code);
 }

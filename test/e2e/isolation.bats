@@ -126,6 +126,12 @@ keeps_out() {
   equal "$output" /usr/local/etc/other
 }
 
+@test "a program of the host's that is outside an exec task's root is said to be so" {
+  cp /bin/true "$BATS_FILE_TMPDIR/tool"
+  run -127 orch run -wait -- "$BATS_FILE_TMPDIR/tool"
+  contains "$output" "is not in the task's own root. If the node has it, add its folder to the client's chroot_env"
+}
+
 @test "what reaches the host needs the plugin's consent, and the refusal names the setting" {
   for capability in dac_override setuid setgid chown fowner mknod; do
     run -125 finish "$capability" "$(isolated true "cap_add = [\"$capability\"]")"
