@@ -166,10 +166,11 @@ class ExecError : public Error {
                     quote(program)),
         code);
   }
-  if (reason == ENOENT && launch.isolation && program.starts_with('/')) {
+  const bool could_be_the_hosts = program.starts_with('/') || program.find('/') == std::string::npos;
+  if (reason == ENOENT && launch.isolation && could_be_the_hosts) {
     throw ExecError(
         Fault::not_found,
-        fmt::format("cannot run {}: it is not in the task's own root. If the node has it, add its "
+        fmt::format("cannot run {}: No such file in the task's own root. If the node has it, add its "
                     "folder to the client's chroot_env, or mount that as a volume",
                     quote(program)),
         code);

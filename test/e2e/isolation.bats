@@ -128,8 +128,12 @@ keeps_out() {
 
 @test "a program of the host's that is outside an exec task's root is said to be so" {
   cp /bin/true "$BATS_FILE_TMPDIR/tool"
-  run -127 orch run -wait -- "$BATS_FILE_TMPDIR/tool"
-  contains "$output" "is not in the task's own root. If the node has it, add its folder to the client's chroot_env"
+  for program in "$BATS_FILE_TMPDIR/tool" tool; do
+    run -127 orch run -wait -env "PATH=$BATS_FILE_TMPDIR:/bin" -- "$program"
+    contains "$output" "No such file in the task's own root. If the node has it, add its folder to the client's chroot_env"
+  done
+  run -127 orch run -wait -- ./tool
+  contains "$output" 'cannot run "./tool": No such file'
 }
 
 @test "what reaches the host needs the plugin's consent, and the refusal names the setting" {
